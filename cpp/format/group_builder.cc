@@ -1,0 +1,56 @@
+#include "format/group_builder.h"
+
+#include <algorithm>
+
+namespace pagerecord {
+namespace {
+
+// For its offset and checksum. So rows of empty values fill a group too.
+constexpr size_t kValueOverhead = 8;
+
+}  // namespace
+
+void GroupBuilder::Add(size_t field, Bytes value, std::span<const int64_t> shape) {
+  const Field& type = schema_[field];
+  Column& column = columns_[field];
+  column.values.Append(value);
+  bytes_ += value.size();
+  if (type.layout() == Layout::kFixed) return;
+  // It fits: a group ends at kMaxPageSize, and one value adds at most kMaxValueSize.
+  column.ends.push_back(static_cast<uint32_t>(column.values.size()));
+  bytes_ += kValueOverhead;
+  if (type.free_dimensions() == 0) return;
+  for (size_t i = 0; i < type.shape().size(); ++i) {
+    if (type.shape()[i] == -1)
+      column.dimensions.push_back(shape.empty() ? 0 : static_cast<uint32_t>(shape[i]));
+  }
+}
+
+void GroupBuilder::AddNull(size_t field) {
+  static constexpr uint64_t kZero = 0;
+  const size_t size = schema_[field].layout() == Layout::kFixed ? schema_[field].width() : 0;
+  Add(field, {reinterpret_cast<const uint8_t*>(&kZero), size});
+  columns_[field].is_null.resize(rows_ + 1);
+  columns_[field].is_null[rows_] = 1;
+}
+
+void GroupBuilder::Truncate(size_t rows) {
+  rows_ = rows;
+  bytes_ = 0;
+  for (size_t field = 0; field < columns_.size(); ++field) {
+    Column& column = columns_[field];
+    if (schema_[field].layout() == Layout::kFixed) {
+      column.values.Resize(rows * schema_[field].width());
+    } else {
+      column.ends.resize(rows);
+      column.values.Resize(rows == 0 ? 0 : column.ends.back());
+      column.dimensions.resize(rows * schema_[field].free_dimensions());
+    }
+    column.is_null.resize(std::min(rows, column.is_null.size()));
+    // Room that one outsize value needed is not kept for the rest of the writer's life.
+    if (rows == 0 && column.values.capacity() > size_t{4} * kDefaultPageSize) column.values = Buffer();
+    bytes_ += column.values.size() + column.ends.size() * kValueOverhead;
+  }
+}
+
+}  // namespace pagerecord

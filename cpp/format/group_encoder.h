@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "format/coding.h"
+#include "format/group_builder.h"
+#include "format/statistics.h"
+
+namespace pagerecord {
+
+// A row group, ready to be written:   | heads | bodies ... | footer |
+struct EncodedGroup {
+  Buffer heads;
+  std::vector<Bytes> bodies;  // views of the builder's own memory, a block field each
+  Buffer footer;
+  Extent footer_extent;                // counted from the start of the group
+  std::vector<Statistics> statistics;  // an item for each field
+};
+
+// The builder holds 1 to kMaxGroupRows rows, and must stay unchanged while the result is in use.
+EncodedGroup EncodeGroup(const GroupBuilder& builder);
+
+}  // namespace pagerecord

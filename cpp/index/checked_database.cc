@@ -1,0 +1,88 @@
+#include "index/checked_database.h"
+
+#include <array>
+
+#include "base/crc32c.h"
+#include "base/error.h"
+#include "base/id.h"
+#include "format/index_file.h"
+#include "index/checked_vfs.h"
+#include "store/names.h"
+
+namespace pagerecord {
+namespace {
+
+using Page = std::array<uint8_t, kIndexPageSize>;
+
+constexpr int kReservedBytes = 4;
+constexpr size_t kChecksumOffset = kIndexPageSize - kReservedBytes;
+constexpr size_t kSaltOffset = 60;
+
+}  // namespace
+
+std::unique_ptr<CheckedDatabase> CheckedDatabase::Open(std::unique_ptr<File> file) {
+  const Buffer start = ReadStart(*file, kIndexSignatureSize);
+  if (!HasIndexSignature(start.bytes()))
+    Fail(ErrorKind::kCorruption, file->path(), ": not a PageRecord index");
+  const auto salt = Load<uint32_t>(start.data() + kSaltOffset);
+  std::unique_ptr<CheckedDatabase> database(new CheckedDatabase(std::move(file), salt));
+  database->Connect(SQLITE_OPEN_READONLY);
+  database->connection().Execute("PRAGMA cache_size = 64");
+  return database;
+}
+
+std::unique_ptr<CheckedDatabase> CheckedDatabase::Create(std::unique_ptr<File> file,
+                                                         const CheckedDatabase* base) {
+  std::unique_ptr<CheckedDatabase> database(
+      new CheckedDatabase(std::move(file), Load<uint32_t>(RandomId().data())));
+  Page page{};
+  for (uint64_t offset = 0, size = base != nullptr ? base->file().Size() : 0; offset < size;
+       offset += page.size()) {
+    base->ReadPage(offset, page.data());
+    database->WritePage(offset, page.data());
+  }
+  database->Connect(SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+  const Connection& connection = database->connection();
+  if (base == nullptr) {
+    connection.Execute(Concat("PRAGMA page_size = ", kIndexPageSize));
+    int reserved = kReservedBytes;
+    connection.Check(
+        sqlite3_file_control(connection.handle(), "main", SQLITE_FCNTL_RESERVE_BYTES, &reserved));
+  }
+  // The file is of no use until it is complete, and its owner syncs it then. The cache bounds the sorter too.
+  connection.Execute(
+      Concat("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16384; ",
+             "PRAGMA application_id = ", kIndexApplicationId));
+  return database;
+}
+
+void CheckedDatabase::Connect(int flags) { connection_ = ConnectChecked(*this, flags); }
+
+uint32_t CheckedDatabase::Checksum(uint64_t offset, const uint8_t* page) const {
+  return Crc32c({page, kChecksumOffset}, salt_ + static_cast<uint32_t>(offset / kIndexPageSize));
+}
+
+void CheckedDatabase::ReadPage(uint64_t offset, uint8_t* page) const {
+  if (file_->Read(offset, {page, kIndexPageSize}) != kIndexPageSize) {
+    Fail(ErrorKind::kCorruption, file_->path(), ": the index is truncated");
+  }
+  if (Load<uint32_t>(page + kChecksumOffset) != Checksum(offset, page)) {
+    Fail(ErrorKind::kCorruption, file_->path(), ": checksum mismatch in index page ",
+         offset / kIndexPageSize + 1);
+  }
+}
+
+void CheckedDatabase::WritePage(uint64_t offset, const uint8_t* page) const {
+  auto stamped = Load<Page>(page);
+  if (offset == 0) Store(&stamped[kSaltOffset], salt_);
+  Store(&stamped[kChecksumOffset], Checksum(offset, stamped.data()));
+  file_->Write(offset, stamped);
+}
+
+void CheckedDatabase::VerifyAllPages() const {
+  Page page{};
+  for (uint64_t offset = 0, size = file_->Size(); offset < size; offset += page.size())
+    ReadPage(offset, page.data());
+}
+
+}  // namespace pagerecord

@@ -1,0 +1,47 @@
+// SQLite files whose every page is verified as it is read. Plain SQLite has no checksums, and a flipped
+// bit can change an answer.
+//
+// The last 4 bytes of each page, which the file declares as reserved so that other programs leave them
+// alone, hold a CRC32C of the rest, of the page's place and of a salt. The salt is the file's
+// user_version and is new with each build, so pages of two builds cannot be mixed either.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "index/sqlite.h"
+#include "io/file.h"
+
+namespace pagerecord {
+
+// One thread at a time. Any damage is a kCorruption error. It takes no lock and makes no journal.
+class CheckedDatabase {
+ public:
+  // Read-only, for a file that no one changes.
+  static std::unique_ptr<CheckedDatabase> Open(std::unique_ptr<File> file);
+
+  // Writable, in an empty file. It starts as a copy of `base`, or without one, blank.
+  static std::unique_ptr<CheckedDatabase> Create(std::unique_ptr<File> file, const CheckedDatabase* base);
+
+  const Connection& connection() const { return *connection_; }
+  File& file() const { return *file_; }
+
+  void VerifyAllPages() const;
+
+  // Whole pages, for SQLite's file layer. Writing fills in the checksum.
+  void ReadPage(uint64_t offset, uint8_t* page) const;
+  void WritePage(uint64_t offset, const uint8_t* page) const;
+
+ private:
+  CheckedDatabase(std::unique_ptr<File> file, uint32_t salt) : file_(std::move(file)), salt_(salt) {}
+  void Connect(int flags);
+  uint32_t Checksum(uint64_t offset, const uint8_t* page) const;
+
+  std::unique_ptr<File> file_;
+  uint32_t salt_;
+  std::unique_ptr<Connection> connection_;
+};
+
+constexpr size_t kIndexPageSize = 4096;
+
+}  // namespace pagerecord

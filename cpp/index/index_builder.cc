@@ -1,0 +1,228 @@
+#include "index/index_builder.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "index/shard_index.h"
+#include "index/sql_types.h"
+
+namespace pagerecord {
+namespace {
+
+// Extending an index copies it. So a large one may lag, and queries scan the rows that it lacks.
+constexpr uint64_t kAlwaysCurrentRows = 10000;
+constexpr uint64_t kMostLagRows = 100000;
+constexpr uint64_t kLagDivisor = 20;
+// Each run of an INSERT costs as much as several rows.
+constexpr size_t kValuesPerInsert = 512;
+
+// Calls `visit` with the number and entry of each of the shard's groups from `first` on.
+template <typename Visit>
+void ForEachGroup(const Snapshot& snapshot, uint32_t shard, uint64_t first, const Visit& visit) {
+  const std::vector<Run>& runs = snapshot.manifest().runs;
+  for (size_t run = 0; run < runs.size(); ++run) {
+    if (runs[run].first_group + runs[run].groups <= first) continue;
+    uint64_t number = runs[run].first_group;
+    for (const GroupEntry& entry : snapshot.run(run)) {
+      if (entry.shard == shard && number >= first) visit(number, entry);
+      ++number;
+    }
+  }
+}
+
+bool IsFreshEnough(const Snapshot& snapshot, uint32_t shard, const ShardIndex& index) {
+  uint64_t lag = 0;
+  ForEachGroup(snapshot, shard, index.groups(),
+               [&](uint64_t, const GroupEntry& entry) { lag += entry.rows; });
+  return lag <= (index.rows() <= kAlwaysCurrentRows ? 0 : std::min(index.rows() / kLagDivisor, kMostLagRows));
+}
+
+// Adds rows to the table `rows`, many to a statement.
+class RowInserter {
+ public:
+  RowInserter(const Connection& connection, const Snapshot& snapshot)
+      : connection_(connection),
+        snapshot_(snapshot),
+        width_(1 + snapshot.definition().index_fields.size()),
+        batch_(std::max<size_t>(kValuesPerInsert / width_, 1)) {}
+
+  void Add(const RowGroup& group) {
+    for (uint32_t row = 0; row < group.entry().rows; ++row) {
+      values_.emplace_back(static_cast<int64_t>(group.entry().first_row + row));
+      for (const uint32_t field : snapshot_.definition().index_fields) {
+        values_.push_back(SqlValueAt(group, snapshot_.schema()[field], field, row));
+      }
+      if (values_.size() < batch_ * width_) continue;
+      if (!full_) full_.emplace(connection_, InsertSql());
+      full_->Start(values_).Step();
+      values_.clear();
+    }
+    group.shard().CheckUnchanged();
+  }
+
+  void Finish() {
+    if (!values_.empty()) Statement(connection_, InsertSql()).Start(values_).Step();
+  }
+
+ private:
+  std::string InsertSql() const {
+    std::string sql = "INSERT OR FAIL INTO rows VALUES (?";
+    for (size_t i = 1; i < values_.size(); ++i) sql += i % width_ == 0 ? "),(?" : ",?";
+    return sql + ")";
+  }
+
+  const Connection& connection_;
+  const Snapshot& snapshot_;
+  size_t width_;
+  size_t batch_;
+  std::vector<SqlValue> values_;
+  std::optional<Statement> full_;
+};
+
+void CreateTables(const Connection& connection, const Snapshot& snapshot) {
+  std::string columns = "_row_id INTEGER PRIMARY KEY";
+  for (const uint32_t field : snapshot.definition().index_fields) {
+    columns += ", " + ColumnDeclaration(snapshot.schema()[field]);
+  }
+  connection.Execute(
+      "CREATE TABLE meta(key TEXT, value TEXT); "
+      "CREATE TABLE statistics(field TEXT, type TEXT, nulls INTEGER, bytes INTEGER, min, max); "
+      "CREATE TABLE rows(" +
+      columns + ")");
+}
+
+// Made after the rows are in, when SQLite can sort them first.
+void CreateTrees(const Connection& connection, const Snapshot& snapshot) {
+  for (const uint32_t field : snapshot.definition().index_fields) {
+    const std::string& name = snapshot.schema()[field].name();
+    connection.Execute("CREATE INDEX IF NOT EXISTS " + QuoteName("by_" + name) + " ON rows(" +
+                       QuoteName(name) + ")");
+  }
+}
+
+void WriteStatistics(const Connection& connection, const Schema& schema,
+                     const std::vector<Statistics>& statistics) {
+  connection.Execute("DELETE FROM statistics");
+  Statement insert(connection, "INSERT INTO statistics VALUES (?, ?, ?, ?, ?, ?)");
+  for (size_t i = 0; i < schema.size(); ++i) {
+    const Statistics& one = statistics[i];
+    // Text that may have been cut, perhaps within a character, is not shown.
+    const auto bound = [&](const Key& key) {
+      return one.bounded && key.text.size() < kTextBoundSize ? SqlValueOf(schema[i].type(), key) : SqlValue();
+    };
+    insert
+        .Start({schema[i].name(), TypeName(schema[i].type()), static_cast<int64_t>(one.nulls),
+                static_cast<int64_t>(one.bytes), bound(one.min), bound(one.max)})
+        .Step();
+  }
+}
+
+void WriteMeta(const Connection& connection, const Snapshot& snapshot, uint32_t shard, uint64_t rows) {
+  IndexMeta meta = ExpectedMeta(snapshot, shard, snapshot.manifest().groups());
+  meta["rows"] = std::to_string(rows);
+  meta["version"] = std::to_string(snapshot.record().version);
+  meta["commit"] = ToHex(snapshot.record().commit);
+  meta["description"] = snapshot.definition().description;
+  connection.Execute("DELETE FROM meta");
+  Statement insert(connection, "INSERT INTO meta VALUES (?, ?)");
+  for (const auto& [key, value] : meta) insert.Start({key, value}).Step();
+}
+
+void Fill(const Connection& connection, const Snapshot& snapshot, uint32_t shard, const ShardIndex* base,
+          const Interrupt& interrupt) {
+  const auto poll = [](void* data) { return GuardCallback(*static_cast<const Interrupt*>(data)); };
+  sqlite3_progress_handler(connection.handle(), 100000, poll, const_cast<Interrupt*>(&interrupt));
+  connection.Execute("BEGIN");
+  if (base == nullptr) CreateTables(connection, snapshot);
+  const Schema& schema = snapshot.schema();
+  const bool has_rows = !snapshot.definition().index_fields.empty();
+  std::vector<Statistics> statistics(schema.size());
+  uint64_t rows = 0;
+  RowInserter inserter(connection, snapshot);
+  ForEachGroup(snapshot, shard, 0, [&](uint64_t number, const GroupEntry& entry) {
+    interrupt();
+    const RowGroup group(schema, snapshot.shard(shard), entry);
+    rows += entry.rows;
+    for (size_t field = 0; field < schema.size(); ++field) {
+      for (const Statistics& page : group.PageStatistics(field)) statistics[field].Merge(page);
+    }
+    if (has_rows && (base == nullptr || number >= base->groups())) inserter.Add(group);
+  });
+  inserter.Finish();
+  CreateTrees(connection, snapshot);
+  WriteStatistics(connection, schema, statistics);
+  WriteMeta(connection, snapshot, shard, rows);
+  connection.Execute("COMMIT");
+}
+
+void Build(const Snapshot& snapshot, uint32_t shard, const ShardIndex* base, const Interrupt& interrupt) {
+  FileSystem& files = snapshot.files();
+  const std::string name = IndexName(snapshot.location().ShardName(shard));
+  if (ProbePreamble(files, name)) FailStorage(EEXIST, name, " is a data file of another set; move it");
+  const std::string staged = StagedName(name);
+  files.Remove(staged);
+  try {
+    const auto database = CheckedDatabase::Create(files.Open(staged, OpenMode::kCreate),
+                                                  base != nullptr ? &base->database() : nullptr);
+    Fill(database->connection(), snapshot, shard, base, interrupt);
+    // After a power cut, an earlier write of a page would have a valid checksum too.
+    database->file().Sync();
+    files.Rename(staged, name);
+  } catch (...) {
+    files.Remove(staged);
+    throw;
+  }
+}
+
+void Update(const Snapshot& snapshot, uint32_t shard, const Interrupt& interrupt) {
+  try {
+    const ShardIndex present(snapshot, shard);
+    if (!IsFreshEnough(snapshot, shard, present)) Build(snapshot, shard, &present, interrupt);
+  } catch (const Error& error) {
+    if (error.code() == ENOSPC) throw;
+    Build(snapshot, shard, nullptr, interrupt);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> UpdateIndexes(const Snapshot& snapshot, const std::vector<uint32_t>& changed,
+                                       const Interrupt& interrupt) {
+  std::vector<std::string> failures;
+  for (uint32_t shard = 0; shard < snapshot.shard_count(); ++shard) {
+    const std::string name = IndexName(snapshot.location().ShardName(shard));
+    try {
+      if (std::ranges::binary_search(changed, shard) || !snapshot.files().Exists(name))
+        Update(snapshot, shard, interrupt);
+    } catch (const Error& error) {
+      failures.push_back(name + " was not brought up to date: " + error.what());
+    }
+  }
+  return failures;
+}
+
+void RebuildIndexes(const Snapshot& snapshot, const Interrupt& interrupt) {
+  for (uint32_t shard = 0; shard < snapshot.shard_count(); ++shard)
+    Build(snapshot, shard, nullptr, interrupt);
+}
+
+std::vector<std::string> VerifyIndexes(const Snapshot& snapshot, const Interrupt& interrupt) {
+  std::vector<std::string> lines;
+  for (uint32_t shard = 0; shard < snapshot.shard_count(); ++shard) {
+    interrupt();
+    try {
+      const ShardIndex index(snapshot, shard);
+      index.database().VerifyAllPages();
+      if (!IsFreshEnough(snapshot, shard, index)) {
+        Fail(ErrorKind::kCorruption, index.database().file().path(),
+             ": the index is stale (it lacks later rows)");
+      }
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kStale) continue;
+      lines.push_back(Concat(error.what(), "; answers stay right, and `pagerecord reindex` rebuilds it"));
+    }
+  }
+  return lines;
+}
+
+}  // namespace pagerecord

@@ -1,0 +1,41 @@
+#include "index/index_pool.h"
+
+#include <algorithm>
+
+namespace pagerecord {
+namespace {
+
+// Each takes up to 400 KiB. Others are opened for one look-up.
+constexpr size_t kMostOpen = 128;
+// An index yields a row in the time that a scan tests dozens, so it is given up when many rows match.
+constexpr uint64_t kScanAbove = 32;
+constexpr uint64_t kFewRows = 512;
+
+}  // namespace
+
+uint64_t IndexPool::Lookup(const Snapshot& snapshot, uint32_t shard, const Predicate& predicate,
+                           std::vector<uint64_t>& ids) {
+  const auto [entry, is_new] = kept_.try_emplace({&snapshot, shard});
+  std::unique_ptr<ShardIndex>& index = entry->second;
+  const size_t before = ids.size();
+  uint64_t groups = 0;
+  try {
+    if (is_new) index = std::make_unique<ShardIndex>(snapshot, shard);
+    if (index && index->Lookup(predicate, std::max(kFewRows, index->rows() / kScanAbove), ids)) {
+      groups = index->groups();
+    }
+  } catch (const Error&) {
+    index.reset();
+  }
+  if (groups == 0) ids.resize(before);
+  if (is_new && index) {
+    if (open_ < kMostOpen) {
+      ++open_;
+    } else {
+      kept_.erase(entry);
+    }
+  }
+  return groups;
+}
+
+}  // namespace pagerecord

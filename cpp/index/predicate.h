@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "format/statistics.h"
+#include "store/row_group.h"
+
+namespace pagerecord {
+
+// What a query's constraints say about one field. It narrows down the rows that SQLite then tests, so it
+// may let too many pass, but never too few. Nulls and NaN never pass.
+class Predicate {
+ public:
+  Predicate(const Field& type, uint32_t field) : type_(&type), field_(field) {}
+
+  void AtLeast(Key key);
+  void AtMost(Key key);
+  void OneOf(std::vector<Key> keys);
+
+  const Field& type() const { return *type_; }
+  uint32_t field() const { return field_; }
+  const std::optional<Key>& low() const { return low_; }
+  const std::optional<Key>& high() const { return high_; }
+  // Sorted and distinct.
+  const std::optional<std::vector<Key>>& points() const { return points_; }
+  bool is_equality() const { return points_ || (low_ && low_ == high_); }
+
+  // Whether any value within these stored bounds can pass.
+  bool MayMatch(const Statistics& statistics) const;
+
+  bool Passes(uint64_t number) const;
+
+  // Appends the rows of the group that pass. Pages that cannot match are not read.
+  void Scan(const RowGroup& group, std::vector<uint32_t>& rows) const;
+
+  // Removes the rows that do not pass.
+  void Filter(const RowGroup& group, std::vector<uint32_t>& rows) const;
+
+ private:
+  bool Passes(std::string_view text) const;
+  template <typename Use>
+  void WithTest(const RowGroup& group, const Use& use) const;
+
+  const Field* type_;
+  uint32_t field_;
+  std::optional<Key> low_;
+  std::optional<Key> high_;
+  std::optional<std::vector<Key>> points_;
+};
+
+}  // namespace pagerecord

@@ -1,0 +1,107 @@
+// Every byte that the core reads or writes passes through these interfaces.
+// A refusal by the operating system is an Error of kind kStorage that names the path.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "base/bytes.h"
+
+namespace pagerecord {
+
+// The first bytes of a file, in memory. It stays valid after its File is gone.
+class Mapping {
+ public:
+  virtual ~Mapping() = default;
+
+  virtual Bytes bytes() const = 0;
+
+  // True once a part could not be loaded, say because the file shrank. Such parts read as zeros, so ask
+  // after reading and before using what was read.
+  virtual bool failed() const = 0;
+
+  // False if touching this byte would wait for the disk, as far as the system tells.
+  virtual bool IsLoaded(uint64_t offset) const = 0;
+};
+
+// Any number of threads may read at once. One at a time may write, truncate or sync.
+class File {
+ public:
+  explicit File(std::string path) : path_(std::move(path)) {}
+  virtual ~File() = default;
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  // The name under which it was opened.
+  const std::string& path() const { return path_; }
+
+  virtual uint64_t Size() = 0;
+
+  // Fills `into` unless the file ends first, and returns the number of bytes read.
+  // Throws kStale if the file can no longer be reached because its name was given to another.
+  virtual size_t Read(uint64_t offset, MutableBytes into) = 0;
+
+  virtual void Write(uint64_t offset, Bytes data) = 0;
+  virtual void Truncate(uint64_t size) = 0;
+
+  // Returns once all that was written is on disk. After a failure nothing is known of those writes,
+  // and a later success says nothing about them.
+  virtual void Sync() = 0;
+
+  // Null where the file cannot be mapped; Read always works.
+  virtual std::unique_ptr<Mapping> Map(uint64_t /*size*/) { return nullptr; }
+
+  // Hints that start I/O without waiting for it.
+  virtual void StartReading(uint64_t /*offset*/, uint64_t /*size*/) {}
+  virtual void StartWriteBack(uint64_t /*offset*/, uint64_t /*size*/) {}
+
+ private:
+  std::string path_;
+};
+
+// Held until it is destroyed or the process ends. A child of fork() does not hold it.
+class FileLock {
+ public:
+  virtual ~FileLock() = default;
+};
+
+enum class OpenMode : uint8_t {
+  kRead,
+  kUpdate,  // read and write an existing file
+  kCreate,  // read and write a new file; the name must be free
+};
+
+enum class LockMode : uint8_t {
+  kExisting,   // lock a file that is there
+  kTransient,  // make an empty file to lock, and remove it on release
+};
+
+// Thread-safe. A file system outlives all that is opened through it.
+class FileSystem {
+ public:
+  virtual ~FileSystem() = default;
+
+  // Null if there is no such file, except with kCreate.
+  virtual std::unique_ptr<File> Open(const std::string& path, OpenMode mode) = 0;
+
+  virtual bool Exists(const std::string& path) = 0;
+
+  // Replaces `to` atomically.
+  virtual void Rename(const std::string& from, const std::string& to) = 0;
+
+  // Does nothing if there is no such file.
+  virtual void Remove(const std::string& path) = 0;
+
+  // Returns once the creations, renames and removals in the folder that holds `path` are on disk.
+  virtual void SyncFolderOf(const std::string& path) = 0;
+
+  // Null, at once, if somebody else holds it.
+  virtual std::unique_ptr<FileLock> TryLock(const std::string& path, LockMode mode) = 0;
+};
+
+// The files of this machine. However many are open, they take a bounded number of descriptors.
+FileSystem& LocalFileSystem();
+
+}  // namespace pagerecord

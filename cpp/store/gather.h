@@ -1,0 +1,69 @@
+// The one routine that reads rows: it finds their pages, verifies, and writes straight into the output.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/buffer.h"
+#include "store/table.h"
+
+namespace pagerecord {
+
+// One field of the gathered rows.
+struct Column {
+  Buffer values;   // back to back; a null is zeros if the field's size is fixed, else empty
+  Buffer offsets;  // text and block fields: int64, a row's first byte in `values`, and one more for the end
+  Buffer shapes;   // arrays: int64, a row's dimensions; for a null the free ones are 0
+  Buffer is_null;  // nullable fields: a byte a row
+  // Block fields: if not empty, where each row's value goes instead of into `values`; null skips it.
+  std::vector<uint8_t*> targets;
+
+  size_t SizeOf(size_t row) const {
+    return static_cast<size_t>(offsets.as<int64_t>()[row + 1] - offsets.as<int64_t>()[row]);
+  }
+};
+
+// Plan, then Copy. In between the caller knows each value's size, and may name places for block values.
+// Keep a Gather for the next use, which then allocates little. One thread at a time.
+class Gather {
+ public:
+  // Fills in all but the `values` of text and block fields. The table must live until Copy or Release.
+  void Plan(const Table& table, const Rows& rows, std::span<const uint32_t> fields);
+
+  // Completes the first `count` rows, on several threads if they are large. Nothing in the columns may
+  // be shown to a user unless this returns.
+  void Copy(size_t count);
+
+  // Lets go of the table. Plan and Copy do so themselves when they throw, and Copy when it returns.
+  void Release();
+
+  // In the order of `fields`. The caller may take the buffers.
+  std::span<Column> columns() { return {columns_.data(), fields_.size()}; }
+
+  // How many of the planned rows fit in this many bytes of text and block values; at least one.
+  size_t RowsWithin(uint64_t bytes) const;
+
+ private:
+  struct Source {
+    const uint8_t* address;  // of text, or of a block value that is mapped
+    BlockValue value;
+    bool present;
+  };
+
+  void PlanColumn(size_t column, size_t first, std::span<const Cell> cells);
+  void StartReadingIfCold(size_t column, size_t count) const;
+  void CopyValues(size_t column, size_t begin, size_t end);
+  uint64_t BytesOfFirst(size_t count) const;
+
+  const Schema* schema_ = nullptr;
+  size_t rows_ = 0;
+  std::vector<uint32_t> fields_;
+  std::vector<size_t> deferred_;  // the columns of text and block fields
+  std::vector<Column> columns_;
+  std::vector<Buffer> sources_;  // of Source, for each deferred column and row
+  Buffer cells_;
+  Pins pins_;
+};
+
+}  // namespace pagerecord

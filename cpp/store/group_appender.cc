@@ -1,0 +1,128 @@
+#include "store/group_appender.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/thread_pool.h"
+#include "format/footer.h"
+#include "format/group_encoder.h"
+
+namespace pagerecord {
+namespace {
+
+constexpr uint64_t kSmallestGroup = 8192;
+// A smaller group is written sooner than a thread starts.
+constexpr size_t kBackgroundBytes = 128 << 10;
+
+}  // namespace
+
+GroupAppender::GroupAppender(const Schema& schema, const std::vector<std::unique_ptr<File>>& files,
+                             Progress start, uint32_t page_size)
+    : schema_(schema),
+      files_(files),
+      progress_(std::move(start)),
+      page_size_(page_size),
+      builder_(std::make_shared<GroupBuilder>(schema)) {
+  ChooseGroupSize();
+}
+
+GroupAppender::~GroupAppender() {
+  if (writing_.valid()) writing_.wait();
+}
+
+void GroupAppender::SetPageSize(uint32_t page_size) {
+  Wait();
+  page_size_ = page_size;
+  ChooseGroupSize();
+}
+
+// Each group goes to the shortest shard, so shards differ by one group. Groups start small and grow with
+// the set, which keeps that difference within a quarter of a shard, wherever the writing stops.
+void GroupAppender::ChooseGroupSize() {
+  const std::vector<uint64_t>& sizes = progress_.shard_sizes;
+  const uint64_t mean = std::reduce(sizes.begin(), sizes.end()) / sizes.size();
+  group_size_ =
+      sizes.size() == 1 ? page_size_ : std::min<uint64_t>(page_size_, std::max(mean / 4, kSmallestGroup));
+}
+
+bool GroupAppender::full() const {
+  return builder_->bytes() >= group_size_ || builder_->rows() >= kMaxGroupRows;
+}
+
+void GroupAppender::Wait() {
+  if (writing_.valid()) writing_.get();
+}
+
+void GroupAppender::Flush() {
+  Wait();
+  ChooseGroupSize();
+  if (!undo_) {
+    undo_ = {progress_.shard_sizes, progress_.groups.size(), progress_.statistics,
+             marked_rows_ > 0 ? builder_ : nullptr};
+  }
+  if (!flushed_ || flushed_ == undo_->builder) flushed_ = std::make_shared<GroupBuilder>(schema_);
+  std::swap(builder_, flushed_);
+  builder_->Truncate(0);
+  const GroupBuilder* group = flushed_.get();
+  if (group->bytes() < kBackgroundBytes || ThreadCount() == 1) return Write(*group);
+  // Deferred, if no thread is to be had.
+  writing_ = std::async(std::launch::async | std::launch::deferred, [this, group] { Write(*group); });
+}
+
+void GroupAppender::Write(const GroupBuilder& builder) {
+  const EncodedGroup group = EncodeGroup(builder);
+  const auto shortest = std::ranges::min_element(progress_.shard_sizes);
+  GroupEntry entry;
+  entry.rows = static_cast<uint32_t>(builder.rows());
+  entry.shard = static_cast<uint32_t>(shortest - progress_.shard_sizes.begin());
+  entry.offset = *shortest;
+  entry.footer = group.footer_extent;
+  entry.footer.offset += entry.offset;
+  File& file = *files_[entry.shard];
+  const auto append = [&](Bytes bytes) {
+    if (!bytes.empty()) file.Write(*shortest, bytes);
+    *shortest += bytes.size();
+  };
+  append(group.heads.bytes());
+  for (const Bytes body : group.bodies) append(body);
+  append(group.footer.bytes());
+  // The disk then works while rows still arrive, and the commit's sync finds little left.
+  if (builder.bytes() >= kBackgroundBytes) file.StartWriteBack(entry.offset, *shortest - entry.offset);
+  progress_.groups.push_back(entry);
+  for (size_t field = 0; field < schema_.size(); ++field)
+    progress_.statistics[field].Merge(group.statistics[field]);
+}
+
+GroupAppender::Progress& GroupAppender::Finish() {
+  Wait();
+  if (builder_->rows() > 0) Write(*builder_);
+  builder_->Truncate(0);
+  ChooseGroupSize();
+  Mark();
+  return progress_;
+}
+
+void GroupAppender::Mark() {
+  marked_rows_ = builder_->rows();
+  undo_.reset();
+}
+
+void GroupAppender::Rollback() {
+  if (undo_) {
+    Wait();
+    for (size_t shard = 0; shard < files_.size(); ++shard) {
+      const uint64_t size = undo_->shard_sizes[shard];
+      if (progress_.shard_sizes[shard] != size) files_[shard]->Truncate(size);
+    }
+    progress_.shard_sizes = std::move(undo_->shard_sizes);
+    progress_.groups.resize(undo_->groups);
+    progress_.statistics = std::move(undo_->statistics);
+    if (undo_->builder) builder_ = undo_->builder;
+    if (flushed_ == builder_) flushed_.reset();
+    undo_.reset();
+    ChooseGroupSize();
+  }
+  builder_->Truncate(marked_rows_);
+}
+
+}  // namespace pagerecord

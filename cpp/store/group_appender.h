@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <future>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "format/group_builder.h"
+#include "format/manifest.h"
+#include "io/file.h"
+
+namespace pagerecord {
+
+// Turns rows into groups at the ends of a set's shards. While one group is encoded and written on
+// another thread, the next is filled. Nothing here syncs or commits. One thread at a time.
+// After any exception but from the builder, it can only be destroyed.
+class GroupAppender {
+ public:
+  // What has been written.
+  struct Progress {
+    std::vector<uint64_t> shard_sizes;
+    std::vector<GroupEntry> groups;      // since the last commit; `first_row` and `lineage` are not set
+    std::vector<Statistics> statistics;  // of the whole set
+  };
+
+  // The schema and the files must outlive it.
+  GroupAppender(const Schema& schema, const std::vector<std::unique_ptr<File>>& files, Progress start,
+                uint32_t page_size);
+  ~GroupAppender();
+  GroupAppender(const GroupAppender&) = delete;
+  GroupAppender& operator=(const GroupAppender&) = delete;
+
+  void SetPageSize(uint32_t page_size);
+
+  // Where rows go. Another one after each Flush or Rollback.
+  GroupBuilder& builder() { return *builder_; }
+  bool full() const;
+
+  // Starts writing the builder's rows as a group, once the group before is written.
+  void Flush();
+
+  // Writes all rows and waits for that. The caller may change the result until it adds the next row.
+  Progress& Finish();
+
+  // Rollback undoes all since the last Mark.
+  void Mark();
+  void Rollback();
+
+ private:
+  struct Undo {
+    std::vector<uint64_t> shard_sizes;
+    size_t groups;
+    std::vector<Statistics> statistics;
+    std::shared_ptr<GroupBuilder> builder;  // the one that holds the rows from before the mark, if any
+  };
+
+  void Write(const GroupBuilder& builder);
+  void Wait();
+  void ChooseGroupSize();
+
+  const Schema& schema_;
+  const std::vector<std::unique_ptr<File>>& files_;
+  Progress progress_;  // belongs to the other thread while `writing_` is valid
+  uint32_t page_size_;
+  uint64_t group_size_ = 0;
+  std::shared_ptr<GroupBuilder> builder_;
+  std::shared_ptr<GroupBuilder> flushed_;
+  std::future<void> writing_;
+  size_t marked_rows_ = 0;
+  std::optional<Undo> undo_;  // from the first flush after the mark
+};
+
+}  // namespace pagerecord

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "format/footer.h"
+#include "format/manifest.h"
+#include "store/shard.h"
+
+namespace pagerecord {
+
+// A block value, not yet verified.
+struct BlockValue {
+  uint64_t offset = 0;  // in the shard
+  uint32_t size = 0;
+  uint32_t crc = 0;
+};
+
+// The pages of one row group. Each head is verified the first time that it is used. Damage is a
+// kCorruption error that names the file, the field and the rows. Thread-safe.
+// The schema and the shard must outlive it.
+class RowGroup {
+ public:
+  // A row's page, and its number within the page.
+  struct Place {
+    PageView page;
+    uint32_t row;
+
+    bool IsNull() const { return page.IsNull(row); }
+    const uint8_t* Fixed(size_t width) const { return page.head + row * width; }
+  };
+
+  // Reads the footer.
+  RowGroup(const Schema& schema, const Shard& shard, const GroupEntry& entry);
+  ~RowGroup();
+  RowGroup(const RowGroup&) = delete;
+  RowGroup& operator=(const RowGroup&) = delete;
+
+  const Shard& shard() const { return shard_; }
+  const GroupEntry& entry() const { return entry_; }
+  const Chunk& chunk(size_t field) const { return footer_.chunks[field]; }
+
+  // `row` counts from the start of the group.
+  Place Find(size_t field, uint32_t row) const {
+    const Chunk& pages = footer_.chunks[field];
+    const uint32_t page = pages.first_page + (row >> pages.page_shift);
+    const uint8_t* head = heads_[page].load(std::memory_order_acquire);
+    if (head == nullptr) [[unlikely]]
+      head = LoadHead(field, page);
+    return {{&footer_.pages[page], head}, row & ((uint32_t{1} << pages.page_shift) - 1)};
+  }
+
+  std::string_view Text(size_t field, const Place& place) const {
+    const ValueRange range = place.page.TextRange(place.row);
+    if (!range.valid) FailPage(field, place.page.entry, "invalid offsets");
+    return AsText({place.page.head + range.offset, range.size});
+  }
+
+  // For a value that is not null. An array's whole shape goes to `shape`; it agrees with the size.
+  BlockValue Block(size_t field, const Place& place, int64_t* shape) const;
+
+  // Copies a block value of this group to `to` and verifies the copy.
+  void ReadBlock(size_t field, uint32_t row, const BlockValue& value, uint8_t* to) const;
+
+  std::vector<Statistics> PageStatistics(size_t field) const;
+
+  // The most private memory that it will take.
+  size_t memory() const { return memory_; }
+
+ private:
+  const uint8_t* LoadHead(size_t field, uint32_t page) const;
+  [[noreturn]] void FailPage(size_t field, const PageEntry* page, const char* fault) const;
+  [[noreturn]] void FailRows(size_t field, uint64_t first, uint64_t count, const char* fault) const;
+
+  const Schema& schema_;
+  const Shard& shard_;
+  GroupEntry entry_;
+  Buffer footer_block_;
+  Footer footer_;
+  // Null until verified. They point into the shard's mapping, or without one to owned copies.
+  mutable std::vector<std::atomic<const uint8_t*>> heads_;
+  size_t memory_ = 0;
+};
+
+}  // namespace pagerecord

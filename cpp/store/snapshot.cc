@@ -1,0 +1,127 @@
+#include "store/snapshot.h"
+
+#include <cerrno>
+
+#include "base/lazy.h"
+
+namespace pagerecord {
+namespace {
+
+// The last item whose `start` is not above `value`. Without branches, since shuffled rows defeat prediction.
+template <typename Item>
+size_t LastAtOrBefore(const std::vector<Item>& items, uint64_t Item::* start, uint64_t value) {
+  size_t low = 0;
+  for (size_t count = items.size(); count > 1; count -= count / 2) {
+    low += static_cast<size_t>(items[low + count / 2].*start <= value) * (count / 2);
+  }
+  return low;
+}
+
+}  // namespace
+
+std::shared_ptr<const Snapshot> Snapshot::Open(FileSystem& files, const std::string& name, uint64_t version) {
+  Location location = Locate(files, name);
+  for (;;) {
+    try {
+      return std::make_shared<Snapshot>(files, location, version);
+    } catch (const Error&) {
+      // If a writer replaced the set just now, the new one is what the name means.
+      Location now = Locate(files, name);
+      if (now == location) throw;
+      location = std::move(now);
+    }
+  }
+}
+
+std::shared_ptr<const Snapshot> Snapshot::Reopen(FileSystem& files, const Location& location,
+                                                 uint64_t version, const Id& commit) {
+  const std::string name = location.ShardName(0);
+  try {
+    if (Locate(files, name) == location) {
+      auto snapshot = std::make_shared<Snapshot>(files, location, version);
+      if (snapshot->record().commit == commit) return snapshot;
+    }
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kUsage && error.code() != ENOENT) throw;
+  }
+  Fail(ErrorKind::kStale, name, ": commit ", version, " (", ToHex(commit),
+       ") is no longer there; the set was replaced, moved or removed after it was opened");
+}
+
+Snapshot::Snapshot(FileSystem& files, Location location, uint64_t version)
+    : files_(files), location_(std::move(location)), shards_(shard_count()) {
+  ShardFile opened = OpenShardFile(files_, location_, 0, OpenMode::kRead);
+  record_ = opened.record;
+  newest_version_ = record_.version;
+  first_shard_ = std::make_unique<Shard>(std::move(opened), record_.manifest.end());
+  const std::string& path = first_shard_->path();
+  if (version > newest_version_) {
+    Fail(ErrorKind::kUsage, path, ": there is no version ", version, "; the newest is ", newest_version_);
+  }
+  manifest_ = ReadManifest(record_);
+  while (version != 0 && record_.version > version) {
+    record_ = manifest_.parent;
+    manifest_ = ReadManifest(record_);
+  }
+  definition_ =
+      DecodeDefinition(first_shard_->ReadBlock(manifest_.definition).bytes(), manifest_.definition, path);
+  statistics_ = DecodeSetStatistics(schema(), manifest_, path);
+  runs_ = decltype(runs_)(manifest_.runs.size());
+}
+
+Snapshot::~Snapshot() {
+  for (const auto& shard : shards_) delete shard.load();
+  for (const auto& run : runs_) delete run.load();
+}
+
+Manifest Snapshot::ReadManifest(const CommitRecord& record) const {
+  return DecodeManifest(first_shard_->ReadBlock(record.manifest).bytes(), record, shard_count(),
+                        first_shard_->path());
+}
+
+const Shard& Snapshot::shard(uint32_t number) const {
+  if (number == 0) return *first_shard_;
+  return GetOrMake(shards_[number], [&] {
+    ShardFile opened = OpenShardFile(files_, location_, number, OpenMode::kRead);
+    CheckHint(opened);
+    return std::make_unique<Shard>(std::move(opened), manifest_.shard_sizes[number]);
+  });
+}
+
+// Hints are written after shard 0's record, so one can be ahead of what we read, but not of what is there
+// now.
+void Snapshot::CheckHint(const ShardFile& opened) const {
+  if (opened.record.version <= newest_version_) return;
+  uint64_t now = 0;
+  try {
+    now = OpenShardFile(files_, location_, 0, OpenMode::kRead).record.version;
+  } catch (const Error& error) {
+    Fail(ErrorKind::kStale, error.what(), "; it has changed since the set was opened");
+  }
+  if (opened.record.version > now) {
+    Fail(ErrorKind::kCorruption, first_shard_->path(), ": stale copy: it ends at commit ", now, ", but ",
+         opened.file->path(), " has rows of commit ", opened.record.version);
+  }
+}
+
+const std::vector<GroupEntry>& Snapshot::run(size_t number) const {
+  return GetOrMake(runs_[number], [&] {
+    const Run& run = manifest_.runs[number];
+    return std::make_unique<std::vector<GroupEntry>>(
+        DecodeRun(first_shard_->ReadBlock(run.extent).bytes(), run, manifest_, first_shard_->path()));
+  });
+}
+
+const GroupEntry& Snapshot::group(uint64_t number) const {
+  const size_t at = LastAtOrBefore(manifest_.runs, &Run::first_group, number);
+  return run(at)[number - manifest_.runs[at].first_group];
+}
+
+std::pair<uint64_t, const GroupEntry*> Snapshot::FindRow(uint64_t row) const {
+  const size_t at = LastAtOrBefore(manifest_.runs, &Run::first_row, row);
+  const std::vector<GroupEntry>& groups = run(at);
+  const size_t within = LastAtOrBefore(groups, &GroupEntry::first_row, row);
+  return {manifest_.runs[at].first_group + within, &groups[within]};
+}
+
+}  // namespace pagerecord

@@ -1,0 +1,102 @@
+#include "store/stored_table.h"
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
+#include "io/guarded_mapping.h"
+
+namespace pagerecord {
+namespace {
+
+constexpr size_t kCacheBudget = size_t{48} << 20;
+std::atomic<size_t> cache_bytes{0};
+
+}  // namespace
+
+void BeginPass(const Table& table) {
+  for (const Table::Part& part : table.parts()) {
+    const Snapshot& snapshot = part.table->snapshot();
+    for (uint32_t shard = 0; shard < snapshot.shard_count(); ++shard) snapshot.shard(shard);
+    part.table->ForgetGroups();
+  }
+}
+
+StoredTable::StoredTable(std::shared_ptr<const Snapshot> snapshot)
+    : snapshot_(std::move(snapshot)), shelves_(snapshot_->manifest().groups() / kShelf + 1) {}
+
+StoredTable::Slot& StoredTable::SlotOf(uint64_t number) const {
+  std::vector<Slot>& shelf = shelves_[number / kShelf];
+  if (shelf.empty()) shelf.resize(kShelf);
+  return shelf[number % kShelf];
+}
+
+void StoredTable::EvictOldest(Pins& evicted) const {
+  Slot& slot = SlotOf(cached_.front());
+  cached_.pop_front();
+  cache_bytes -= slot.group->memory();
+  evicted.push_back(std::move(slot.group));
+  slot = {};
+}
+
+void StoredTable::ForgetGroups() const {
+  Pins evicted;  // Declared first, so that the groups are destroyed after the lock is released.
+  const std::scoped_lock lock(mutex_);
+  while (!cached_.empty()) EvictOldest(evicted);
+}
+
+std::shared_ptr<const RowGroup> StoredTable::Group(uint64_t number) const {
+  KeepMappingsGuarded();
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const Slot& slot = SlotOf(number); slot.group) return slot.group;
+  }
+  const GroupEntry& entry = snapshot_->group(number);
+  const auto loaded = std::make_shared<const RowGroup>(schema(), snapshot_->shard(entry.shard), entry);
+  Pins evicted;
+  const std::scoped_lock lock(mutex_);
+  if (!SlotOf(number).group) {
+    while (!cached_.empty() && cache_bytes + loaded->memory() > kCacheBudget) EvictOldest(evicted);
+    cached_.push_back(number);
+    cache_bytes += loaded->memory();
+    SlotOf(number).group = loaded;
+  }
+  return SlotOf(number).group;
+}
+
+void StoredTable::Locate(const Rows& rows, Cell* cells, Pins& pins) const {
+  KeepMappingsGuarded();
+  constexpr uint64_t kStep = 256;
+  const uint64_t total = this->rows();
+  std::array<uint64_t, kStep> groups;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  uint64_t round = 0;
+  for (uint64_t done = 0; done < rows.count; done += kStep, cells += kStep) {
+    const uint64_t count = std::min(kStep, rows.count - done);
+    // Finding a row may read a file, so that comes first, without the lock.
+    for (uint64_t i = 0; i < count; ++i) {
+      const uint64_t row = rows[done + i];
+      if (row >= total) throw std::out_of_range(Concat("there is no row ", static_cast<int64_t>(row)));
+      const auto [number, entry] = snapshot_->FindRow(row);
+      groups[i] = number;
+      cells[i].row = static_cast<uint32_t>(row - entry->first_row);
+    }
+    std::unique_lock lock(mutex_);
+    if (round == 0) round = ++round_;
+    for (uint64_t i = 0; i < count; ++i) {
+      Slot& slot = SlotOf(groups[i]);
+      if (!slot.group) [[unlikely]] {
+        lock.unlock();
+        cells[i].group = pins.emplace_back(Group(groups[i])).get();
+        lock.lock();
+        continue;
+      }
+      if (slot.pinned_in != round) {
+        pins.push_back(slot.group);
+        slot.pinned_in = round;
+      }
+      cells[i].group = slot.group.get();
+    }
+  }
+}
+
+}  // namespace pagerecord

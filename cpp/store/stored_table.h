@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "base/fork.h"
+#include "store/snapshot.h"
+#include "store/table.h"
+
+namespace pagerecord {
+
+// A snapshot as a table. It caches the groups in use, within a budget that all tables share.
+class StoredTable final : public Table {
+ public:
+  explicit StoredTable(std::shared_ptr<const Snapshot> snapshot);
+  ~StoredTable() override { ForgetGroups(); }
+  StoredTable(const StoredTable&) = delete;
+  StoredTable& operator=(const StoredTable&) = delete;
+
+  const Schema& schema() const override { return snapshot_->schema(); }
+  uint64_t rows() const override { return snapshot_->manifest().rows(); }
+  const std::vector<Statistics>& statistics() const override { return snapshot_->statistics(); }
+  void Locate(const Rows& rows, Cell* cells, Pins& pins) const override;
+  std::vector<Part> parts() const override { return {{this, 0}}; }
+
+  const Snapshot& snapshot() const { return *snapshot_; }
+
+  // The result must not outlive the table.
+  std::shared_ptr<const RowGroup> Group(uint64_t number) const;
+
+  void ForgetGroups() const;
+
+ private:
+  struct Slot {
+    std::shared_ptr<const RowGroup> group;
+    uint64_t pinned_in = 0;  // the last round of Locate that pinned it
+  };
+  static constexpr size_t kShelf = 256;
+
+  // These two need the mutex.
+  Slot& SlotOf(uint64_t number) const;
+  void EvictOldest(Pins& evicted) const;
+
+  std::shared_ptr<const Snapshot> snapshot_;
+  mutable ForkSafeMutex mutex_;
+  mutable std::vector<std::vector<Slot>> shelves_;  // each of kShelf slots, made on first use
+  mutable std::deque<uint64_t> cached_;             // oldest first
+  mutable uint64_t round_ = 0;
+};
+
+}  // namespace pagerecord
