@@ -1,0 +1,58 @@
+"""PageRecord: a fast, checksummed, appendable and queryable record format for training data."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import _threads
+from .api import open as open
+from .api import write
+from .errors import (
+    CorruptionError,
+    LockedError,
+    PageRecordError,
+    QueryError,
+    RowError,
+    SchemaError,
+    StaleError,
+)
+from .pipeline.dataset import Dataset
+from .ragged import Ragged
+from .store.reader import Reader
+from .store.writer import FileWriter
+
+if TYPE_CHECKING:
+    from .mindrecord.dataset import MindDataset
+
+    __version__: str
+
+# `open` is left out, so that `from pagerecord import *` does not hide the built-in.
+__all__ = [
+    "CorruptionError",
+    "Dataset",
+    "FileWriter",
+    "LockedError",
+    "MindDataset",
+    "PageRecordError",
+    "QueryError",
+    "Ragged",
+    "Reader",
+    "RowError",
+    "SchemaError",
+    "StaleError",
+    "write",
+]
+
+_threads.configure()
+
+
+def __getattr__(name: str) -> Any:
+    if name == "MindDataset":
+        from .mindrecord.dataset import MindDataset
+
+        return MindDataset
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version("pagerecord")
+    raise AttributeError(f"module 'pagerecord' has no attribute {name!r}")

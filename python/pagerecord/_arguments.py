@@ -1,0 +1,41 @@
+"""Checks of arguments that many functions share."""
+
+from __future__ import annotations
+
+import difflib
+import operator
+import reprlib
+from collections.abc import Iterable
+from typing import Any
+
+from .errors import ArgumentTypeError, UsageError
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = _short.maxlong = 60
+
+
+def show(value: object) -> str:
+    """A value for an error message: short, and on one line."""
+    try:
+        return " ".join(_short.repr(value).splitlines())
+    except ValueError:  # An integer with more digits than Python will print.
+        return f"a very large {type(value).__name__}"
+
+
+def whole_number(name: str, value: Any, low: int = 0, high: int = 2**63 - 1) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise ArgumentTypeError(f"{name} must be an integer, not {show(value)}")
+    number = operator.index(value)
+    if not low <= number <= high:
+        wanted = f"at least {low}" if number < low and high >= 2**63 - 1 else f"{low} to {high}"
+        raise UsageError(f"{name} must be {wanted}, not {show(number)}")
+    return number
+
+
+def suggest(name: object, known: Iterable[str], what: str) -> str:
+    """The end of a message about an unknown name: the likely one, or else all."""
+    names = list(known)
+    by_lower = {one.lower(): one for one in names}
+    if close := difflib.get_close_matches(str(name).lower(), by_lower, n=1):
+        return f'did you mean "{by_lower[close[0]]}"?'
+    return f"the {what} are " + ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")

@@ -1,0 +1,56 @@
+"""The functions that most programs start with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ._arguments import show
+from .errors import ArgumentTypeError
+from .sources.paths import PathLike, Source
+from .store import inference
+from .store.columns import is_columnar
+from .store.reader import Reader
+from .store.writer import FileWriter
+
+__all__ = ["open", "write"]
+
+
+def open(source: Source, version: int | None = None) -> Reader:
+    """Opens a set by any of its shards or by its stem, at its newest commit or at commit `version`.
+
+    A list, a glob or a brace pattern joins several sets with the same schema. A folder stands for the one
+    set in it, or for its `part-*` sets.
+    """
+    return Reader(source, version)
+
+
+def write(
+    file_name: PathLike,
+    data: Any,
+    schema: Mapping[str, Mapping[str, Any]] | None = None,
+    index: Iterable[str] | None = None,
+    shard_num: int = 1,
+    overwrite: bool = False,
+) -> None:
+    """Writes and commits a new set, from rows (an iterable of dicts) or from columns.
+
+    Without `schema`, it is inferred: from all of a list or of columns, and from the start of an iterator.
+    """
+    columnar = is_columnar(data)
+    if not columnar and (isinstance(data, str | bytes) or not isinstance(data, Iterable)):
+        raise ArgumentTypeError(f"data is an iterable of dicts, or a dict of columns, not {show(data)}")
+    with FileWriter(file_name, shard_num, overwrite) as writer:
+        if schema is None and isinstance(data, Reader):
+            schema = data.schema
+        elif schema is None and columnar:
+            schema = inference.infer_from_columns(data)
+        elif schema is None:
+            schema, data = inference.infer_from_rows(data)
+        writer.add_schema(schema)
+        if index is not None:
+            writer.add_index(index)
+        if columnar:
+            writer.write_columns(data)
+        else:
+            writer.write_raw_data(data)

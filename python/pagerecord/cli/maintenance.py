@@ -1,0 +1,58 @@
+"""The commands that look after a set: verify and reindex."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Sequence
+
+from ..errors import CorruptionError
+from ..store import writer
+from ..store.reader import Reader
+from .options import Commands, add_command
+from .output import one_line, print_json
+
+
+def register(commands: Commands) -> None:
+    add_command(commands, verify)
+    add_command(commands, reindex)
+
+
+def verify(options: argparse.Namespace) -> None:
+    """Check every byte, and list all damage."""
+    problems: Sequence[str] = ()
+    rows = None
+    try:
+        reader = Reader(options.set)
+        rows = len(reader)
+        warnings: Sequence[str] = reader.verify()
+    except CorruptionError as error:
+        problems, warnings = (
+            error.problems or [str(error).partition("; `pagerecord verify`")[0]],
+            error.warnings,
+        )
+    for level, lines in (("damage", problems), ("warning", warnings)):
+        for line in lines:
+            if options.json:
+                print_json({"level": level, "message": line})
+            else:
+                print(f"{level}: {one_line(line)}")
+    if options.json:
+        print_json({"ok": not problems, "rows": rows, "damage": len(problems), "warnings": len(warnings)})
+    elif not problems:
+        print(f"ok: all {rows:,} rows are whole")
+    if problems:
+        raise CorruptionError(f"{options.set} is damaged in {len(problems)} place{'s' * (len(problems) > 1)}")
+
+
+def reindex(options: argparse.Namespace) -> None:
+    """Build the index files anew from the data."""
+    opened = Reader(options.set)._opened
+    shards = iter(opened.table.shards())
+    for stem, _, count, *_ in opened.addresses:
+        paths = [next(shards)[0] for _ in range(count)]
+        writer.reindex(paths[0])
+        if options.json:
+            print_json({"set": os.fsdecode(stem), "indexes": [os.fsdecode(path) + ".db" for path in paths]})
+        else:
+            print(f"{one_line(os.fsdecode(stem))}: rebuilt {count} index file{'s' * (count > 1)}")

@@ -1,0 +1,79 @@
+"""Rows as a table for people, or as JSON lines for programs."""
+
+from __future__ import annotations
+
+import base64
+import datetime as dt
+import itertools
+import json
+import math
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+_CELL_WIDTH = 60
+# Columns are as wide as these first rows need, so that a long result need not be held.
+_MEASURED_ROWS = 200
+
+
+def one_line(text: str) -> str:
+    """With control characters escaped, so that stored text cannot break a line or drive the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def size_text(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 1000:
+            return f"{size:.{0 if unit == 'bytes' else 1}f} {unit}"
+        size /= 1000
+    return f"{size:.1f} TB"
+
+
+def print_json(row: Mapping[str, Any]) -> None:
+    print(json.dumps(_jsonable(row), allow_nan=False))
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return _jsonable(value.tolist()) if value.dtype.kind == "f" else value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_jsonable(item) for item in value]
+    if isinstance(value, bytes):
+        return {"$base64": True, "encoded": base64.b64encode(value).decode()}  # As sqlite-utils has it.
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value.isoformat() if isinstance(value, dt.date) else value
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bytes):
+        return f"<{len(value):,} bytes>"
+    if isinstance(value, np.ndarray):
+        if value.ndim > 1 or value.size > 8:
+            return f"<{value.dtype} {'x'.join(map(str, value.shape))}>"
+        value = "[" + ", ".join(map(str, value)) + "]"
+    elif value is None or isinstance(value, dict | list | bool):
+        value = json.dumps(value, ensure_ascii=False)
+    text = one_line(str(value)[: _CELL_WIDTH + 1])
+    return text if len(text) <= _CELL_WIDTH else text[: _CELL_WIDTH - 3] + "..."
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def print_rows(names: Sequence[str], rows: Iterable[Mapping[str, Any]], as_json: bool) -> None:
+    if as_json:
+        for row in rows:
+            print_json(row)
+        return
+    lines = ([_cell(row[name]) for name in names] for row in rows)
+    first = [list(map(_cell, names)), *itertools.islice(lines, _MEASURED_ROWS)]
+    widths = [max(map(_width, column)) for column in zip(*first, strict=True)]
+    for line in itertools.chain(first, lines):
+        cells = (cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True))
+        print("  ".join(cells).rstrip())

@@ -1,0 +1,1 @@
+"""Data sets, and a file for each way to transform one."""

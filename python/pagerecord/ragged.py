@@ -1,0 +1,93 @@
+"""A batch of values whose sizes differ."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arguments import show, whole_number
+from .errors import PositionError, UsageError
+
+__all__ = ["Ragged"]
+
+
+class Ragged:
+    """The bytes, or arrays of varying shape, of a batch's rows, in one flat array.
+
+    Row `i` is `values[offsets[i]:offsets[i + 1]].reshape(shapes[i])`. `mask` is True where a row is null,
+    and is None unless the field is nullable.
+    """
+
+    __slots__ = ("_shapes", "mask", "offsets", "values")
+
+    def __init__(
+        self,
+        values: NDArray[Any],
+        offsets: NDArray[np.int64],
+        shapes: NDArray[np.int64] | None = None,
+        mask: NDArray[np.bool_] | None = None,
+    ) -> None:
+        self.values = values
+        self.offsets = offsets
+        self._shapes = shapes
+        self.mask = mask
+
+    @property
+    def shapes(self) -> NDArray[np.int64]:
+        """A row's shape on each line. Bytes are vectors."""
+        if self._shapes is None:
+            self._shapes = np.diff(self.offsets)[:, None]
+        return self._shapes
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, position: SupportsIndex) -> NDArray[Any] | None:
+        """One row as a view of `values`, or None for a null."""
+        row = operator.index(position)
+        if not -len(self) <= row < len(self):
+            raise PositionError(f"row {row} is out of range for a batch of {len(self)}")
+        row %= len(self)
+        if self.mask is not None and self.mask[row]:
+            return None
+        flat = self.values[self.offsets[row] : self.offsets[row + 1]]
+        return flat if self._shapes is None else flat.reshape(self._shapes[row])
+
+    def __iter__(self) -> Iterator[NDArray[Any] | None]:
+        return map(self.__getitem__, range(len(self)))
+
+    def padded(self, fill: Any = 0, shape: int | tuple[int, ...] | None = None) -> NDArray[Any]:
+        """A new array with the rows on axis 0, each filled up at its ends with `fill`. A null is all `fill`.
+
+        `shape` is that of one padded row, by default the smallest that holds them all. A row that does
+        not fit is an error: nothing is cut off.
+        """
+        shapes = self.shapes
+        needed = tuple(shapes.max(axis=0, initial=0).tolist())
+        if shape is None:
+            shape = needed
+        sizes = shape if isinstance(shape, tuple | list) else (shape,)
+        target = tuple(whole_number("a size in shape", size) for size in sizes)
+        if len(target) != len(needed) or any(map(operator.gt, needed, target)):
+            raise UsageError(f"the rows need shape {needed}, which does not fit in {target}")
+        result = np.full((len(self), *target), self._filler(fill))
+        inside = np.ones((len(self), *[1] * len(target)), dtype=bool)
+        for axis, size in enumerate(target):
+            along = np.arange(size) < shapes[:, axis, None]
+            inside = inside & along.reshape(len(self), *[1] * axis, size, *[1] * (len(target) - axis - 1))
+        result[inside] = self.values[self.offsets[0] : self.offsets[-1]]
+        return result
+
+    def _filler(self, fill: Any) -> NDArray[Any]:
+        with np.errstate(all="ignore"):
+            filler: NDArray[Any] = np.asarray(fill).astype(self.values.dtype)
+        if self.values.dtype.kind != "f" and filler.item() != fill:
+            raise UsageError(f"the fill value {show(fill)} does not fit {self.values.dtype}")
+        return filler
+
+    def __repr__(self) -> str:
+        return f"<Ragged: {len(self)} rows, {self.values.size} {self.values.dtype} values>"

@@ -1,0 +1,115 @@
+"""From what a user names to the files that the core opens."""
+
+from __future__ import annotations
+
+import errno
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+from .. import _core
+from .._arguments import show
+from ..errors import ArgumentTypeError, NotFoundError, UsageError
+
+PathLike: TypeAlias = "str | os.PathLike[str]"
+Source: TypeAlias = "PathLike | Sequence[PathLike]"
+
+MOST_NAMES = 100_000
+_BRACES = re.compile(r"\{(?:(\d{1,18})\.\.(\d{1,18})|([^{}]*,[^{}]*))\}")
+
+
+def absolute(path: object) -> bytes:
+    """A path that keeps its meaning when the working directory changes."""
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise ArgumentTypeError(f"a file name is a str or a Path, not {show(path)}")
+    name = os.fsencode(path)
+    if not name or b"\0" in name:
+        raise UsageError(f"a file name is non-empty and has no NUL, not {show(path)}")
+    name = os.path.expanduser(name)
+    if not os.path.isabs(name):
+        name = os.path.join(os.getcwdb(), name)
+    # Tidying "link/.." away would change what it means.
+    return name if b".." in name or name.endswith(b"/") else os.path.normpath(name)
+
+
+def find_sets(source: object) -> list[bytes]:
+    """A shard or stem of each set that `source` names. Several may lead to the same set."""
+    items = source if isinstance(source, list | tuple) else [source]
+    if not items:
+        raise UsageError("the list of data sets is empty")
+    return [name for item in items for name in _find(item)]
+
+
+def _find(item: object) -> list[bytes]:
+    name = absolute(item)
+    try:
+        is_folder = stat.S_ISDIR(os.stat(name).st_mode)
+    except OSError:
+        given = os.path.expanduser(os.fsdecode(item))  # type: ignore[arg-type]
+        is_pattern = _BRACES.search(given) or glob.escape(given) != given
+        return _expand(given) if is_pattern and not _is_stem(name) else [name]
+    return _in_folder(name) if is_folder and not _is_stem(name) else [name]
+
+
+def _is_stem(name: bytes) -> bool:
+    endings = (b"0", b"00", b"000")
+    return os.path.exists(name + b".pending") or any(_core.is_data_file(name + end) for end in endings)
+
+
+def _expand(pattern: str) -> list[bytes]:
+    found = []
+    for name in expand_braces(pattern):
+        if glob.escape(name) == name:
+            found.append(absolute(name))
+        elif matches := _data_files(map(absolute, glob.iglob(name, recursive=True))):
+            found += matches
+        else:
+            raise NotFoundError(errno.ENOENT, f"{name}: no data set matches this pattern")
+    return found
+
+
+def expand_braces(pattern: str) -> list[str]:
+    """`a{08..10}` gives a08, a09 and a10; `{a,b}c` gives ac and bc."""
+    names, end = [""], 0
+    for match in _BRACES.finditer(pattern):
+        first, last, listed = match.groups()
+        options: Sequence[str | int] = listed.split(",") if listed else ()
+        width = 0
+        if not listed:
+            step = 1 if int(first) <= int(last) else -1
+            options = range(int(first), int(last) + step, step)
+            width = max(len(end) if end.startswith("0") else 0 for end in (first, last))
+        if len(names) * len(options) > MOST_NAMES:
+            raise UsageError(f"{pattern}: a pattern may give at most {MOST_NAMES:,} names")
+        between, end = pattern[end : match.start()], match.end()
+        names = [name + between + str(option).zfill(width) for name in names for option in options]
+    return [name + pattern[end:] for name in names]
+
+
+def _data_files(paths: Iterator[bytes]) -> list[bytes]:
+    """Those that belong to sets, in natural order: part-2 comes before part-10."""
+    # A damaged shard must not be passed over as a stranger, so one with an index beside it counts too.
+    kept = [
+        path
+        for path in paths
+        if not path.endswith(b".staged")
+        and (_core.is_data_file(path) or (os.path.isfile(path) and _core.is_index_file(path + b".db")))
+    ]
+    return sorted(kept, key=lambda path: [int(s) if s.isdigit() else s for s in re.split(rb"(\d+)", path)])
+
+
+def _in_folder(folder: bytes) -> list[bytes]:
+    files = _data_files(os.path.join(folder, name) for name in os.listdir(folder))
+    stems = list(dict.fromkeys(map(_core.stem_of, files)))
+    names = [os.fsdecode(os.path.basename(stem)) for stem in stems]
+    if not stems:
+        raise NotFoundError(errno.ENOENT, f"{os.fsdecode(folder)}: this folder holds no data set")
+    if len(stems) > 1 and not all(name.startswith("part-") for name in names):
+        raise UsageError(
+            f"{os.fsdecode(folder)}: this folder holds {len(stems)} data sets ({', '.join(names[:5])}); "
+            "name one, or join them with a list or a pattern"
+        )
+    return files

@@ -1,0 +1,82 @@
+"""One commit of one or more sets, open: what a reader and all its views share."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from ..pipeline.plan import Positions
+from ..ragged import Ragged
+from ..schema import Field, Schema
+from . import times
+
+if TYPE_CHECKING:
+    from .queries import Queries
+
+# From a stored number or text to a row's value.
+_FINISH_VALUE: dict[str, Callable[[Any], Any]] = {
+    "date": times.date_of,
+    "timestamp": times.timestamp_of,
+    "json": json.loads,
+}
+
+
+class Opened:
+    """It pickles as the sets' places and commit ids."""
+
+    def __init__(self, table: _core.Table) -> None:
+        self.table = table
+        self.schema = Schema(table.fields())
+        self.addresses = table.addresses()
+        self.rows = table.rows()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self.addresses,)
+
+    @functools.cached_property
+    def queries(self) -> Queries:
+        from .queries import Queries
+
+        return Queries(self.table, self.schema)
+
+    def project(self, fields: Sequence[int]) -> _core.Projection:
+        chosen = [(at, self.schema.fields[at]) for at in fields]
+        recipes = [(at, f.name, f.dtype, _FINISH_VALUE.get(f.type), _finish_column(f)) for at, f in chosen]
+        return _core.Projection(self.table, recipes)
+
+    def statistics(self, position: int, rows: Positions) -> dict[str, Any]:
+        """Those of all rows are stored. Others take a look at the field's scalar pages."""
+        field = self.schema.fields[position]
+        nulls, size, *bounds = self.table.stored_statistics(position)
+        is_cut = field.type == "string" and any(len(one or b"") >= _core.TEXT_BOUND_SIZE for one in bounds)
+        if len(rows) != self.rows or is_cut:
+            nulls, size, *bounds = self.table.scanned_statistics(position, rows)
+        low, high = (_bound(field, one) for one in bounds)
+        return {"count": len(rows) - nulls, "nulls": nulls, "bytes": size, "min": low, "max": high}
+
+
+def _reopen(addresses: list[Any]) -> Opened:
+    return Opened(_core.Table.reopen(addresses))
+
+
+def _bound(field: Field, stored: Any) -> Any:
+    if stored is None or field.type == "json":
+        return None
+    finish: Any = {"string": bytes.decode, "bool": bool, **_FINISH_VALUE}.get(field.type)
+    return finish(stored) if finish else stored
+
+
+def _finish_column(field: Field) -> Callable[..., Any] | None:
+    return Ragged if field.is_ragged else _masked if field.nullable else None
+
+
+def _masked(values: NDArray[Any], _offsets: None, _shapes: None, is_null: NDArray[np.bool_]) -> NDArray[Any]:
+    if values.ndim > 1:
+        is_null = np.broadcast_to(is_null.reshape(-1, *[1] * (values.ndim - 1)), values.shape).copy()
+    return np.ma.MaskedArray(values, is_null, shrink=False)

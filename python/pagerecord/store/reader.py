@@ -1,0 +1,252 @@
+"""Reading stored sets."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _core
+from .._arguments import show, whole_number
+from ..errors import ArgumentTypeError, CorruptionError, PositionError, SchemaError, UsageError
+from ..pipeline.dataset import Dataset
+from ..pipeline.plan import Plan, Positions, as_array, pick
+from ..sources.paths import Source, find_sets
+from .opened import Opened
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+# Rows are made ahead of the consumer up to this size, which keeps them in the processor's cache.
+_CHUNK_BYTES = 1 << 20
+
+
+class Reader(Dataset):
+    """The rows of one commit, by position. `pagerecord.open` makes one.
+
+    Slices, `select` and `where` give views, which are readers too and share its files. A reader takes no
+    lock, may be used by several threads and by forked processes, and pickles as its place and commit id.
+    """
+
+    def __init__(self, source: Source, version: int | None = None) -> None:
+        number = 0 if version is None else whole_number("version", version, 1)
+        opened = Opened(_core.Table.open(find_sets(source), number))
+        if number and len(opened.addresses) > 1:
+            raise UsageError(f"version applies to one set, but {len(opened.addresses)} were named")
+        self.__setstate__((opened, range(opened.rows), tuple(range(len(opened.schema.fields))), 0))
+
+    def __getstate__(self) -> tuple[Opened, Positions, tuple[int, ...], int]:
+        return self._opened, self._rows, self._fields, self._epoch
+
+    def __setstate__(self, state: tuple[Opened, Positions, tuple[int, ...], int]) -> None:
+        # `_rows` holds the ids of the view's rows. They rise, or after a reversing slice they fall.
+        self._opened, self._rows, self._fields, self._epoch = state
+        self._projection = self._opened.project(self._fields)
+
+    def _view(self, rows: Positions, fields: tuple[int, ...] | None = None) -> Reader:
+        view = Reader.__new__(Reader)
+        view._opened, view._rows, view._epoch = self._opened, rows, self._epoch
+        view._fields = self._fields if fields is None else fields
+        view._projection = self._projection if fields is None else self._opened.project(fields)
+        return view
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @overload
+    def __getitem__(self, key: SupportsIndex) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, key: slice) -> Reader: ...
+    def __getitem__(self, key: SupportsIndex | slice) -> dict[str, Any] | Reader:
+        """The row at a position as a dict, or for a slice a view."""
+        try:
+            row = self._rows[operator.index(key)]  # type: ignore[arg-type]
+        except IndexError:
+            raise PositionError(f"position {key} is out of range for {len(self)} rows") from None
+        except TypeError:
+            if not isinstance(key, slice):
+                advice = "column" if isinstance(key, str) else "take"
+                raise ArgumentTypeError(
+                    f"an index is a position or a slice, not {show(key)}; see {advice}()"
+                ) from None
+            return self._view(pick(self._rows, range(len(self))[key]))
+        return self._projection.row(row)
+
+    def take(self, positions: ArrayLike) -> dict[str, Any]:
+        """The rows at these positions, in this order, as one batch."""
+        wanted = _integers("positions", positions)
+        size = len(self)
+        if len(wanted):
+            low, high = int(wanted.min()), int(wanted.max())
+            if low < -size or high >= size:
+                raise PositionError(
+                    f"position {low if low < -size else high} is out of range for {size} rows"
+                )
+            if low < 0:
+                wanted = np.where(wanted < 0, wanted + size, wanted)
+        return self._projection.batch(pick(self._rows, wanted))
+
+    def take_ids(self, ids: ArrayLike) -> dict[str, Any]:
+        """The rows with these ids, in this order, as one batch. Each must be in this view."""
+        wanted = _integers("ids", ids)
+        rows = self._rising()
+        if isinstance(rows, range):
+            present = (wanted >= rows.start) & (wanted < rows.stop) & ((wanted - rows.start) % rows.step == 0)
+        else:
+            present = np.searchsorted(rows, wanted, "right") > np.searchsorted(rows, wanted)
+        if not present.all():
+            raise PositionError(f"this data set has no row with id {wanted[~present][0]}")
+        return self._projection.batch(wanted)
+
+    def column(self, name: str) -> Any:
+        """One field of all rows, as in a batch. Other fields are not read."""
+        projection = self._opened.project([self._position(name)])
+        self._begin_pass()
+        return projection.batch(self._rows)[name]
+
+    def select(self, *names: str) -> Reader:
+        """A view with only these fields, in this order. `where` can still use the others."""
+        if len(names) == 1 and isinstance(names[0], list | tuple):
+            names = tuple(names[0])
+        fields = tuple(map(self._position, names))
+        if not fields or len(set(fields)) < len(fields):
+            raise SchemaError(f"select takes one or more different fields, not {show(names)}")
+        return self._view(self._rows, fields)
+
+    def where(self, condition: str | None = None, /, *parameters: Any, **equal: Any) -> Reader:
+        """A view of the rows that satisfy an SQL condition, and whose fields have the given values.
+
+        `where("width > ? AND label IN (1, 2)", 640)`; `where(label=3)`; `where(label=[1, 2])`.
+        """
+        if condition is None and (parameters or not equal):
+            raise ArgumentTypeError('where takes a condition, as in where("label > 3") or where(label=3)')
+        queries, rows = self._opened.queries, self._rising()
+        for name, value in equal.items():
+            rows = queries.equal_to(rows, name, value)
+        if condition is not None:
+            rows = queries.matching(rows, condition, parameters).ids
+        return self._view(_reversed(rows) if self._is_falling() else rows)
+
+    def sql(self, query: str, /, *parameters: Any) -> list[dict[str, Any]]:
+        """The result of a SELECT over the table `rows`: this view's `_row_id` and scalar fields."""
+        return self._opened.queries.select(self._rising(), self._fields, query, parameters)
+
+    @property
+    def row_ids(self) -> NDArray[np.int64]:
+        """The id of each row. Ids count from 0 in the order of writing, and a view keeps them."""
+        return as_array(self._rows) if isinstance(self._rows, range) else self._rows.copy()
+
+    @property
+    def schema(self) -> dict[str, dict[str, Any]]:
+        """The fields, in the form that `add_schema` takes."""
+        fields = self._opened.schema.fields
+        return {fields[at].name: fields[at].spec() for at in self._fields}
+
+    @property
+    def statistics(self) -> dict[str, dict[str, Any]]:
+        """For each field, over this view's rows: `count`, `nulls`, `bytes`, `min` and `max`."""
+        fields = self._opened.schema.fields
+        return {fields[at].name: self._opened.statistics(at, self._rows) for at in self._fields}
+
+    @property
+    def description(self) -> str:
+        """As given to `add_schema`."""
+        return self._opened.table.description()
+
+    @property
+    def index_fields(self) -> list[str]:
+        """As given to `add_index`."""
+        return [self._opened.schema.fields[at].name for at in self._opened.table.index_fields()]
+
+    @property
+    def version(self) -> int | None:
+        """The number of the commit, from 1. None where several sets are joined."""
+        addresses = self._opened.addresses
+        return addresses[0][3] if len(addresses) == 1 else None
+
+    def verify(self) -> list[str]:
+        """Checks every byte of the whole set. Raises CorruptionError, with all `problems`, on damage.
+
+        Returns a line for each fault that costs no row, such as a damaged index: as a rule, none.
+        """
+        problems, warnings = self._opened.table.verify()
+        if problems:
+            more = f"; and {len(problems) - 3} more (see .problems)" if len(problems) > 3 else ""
+            error = CorruptionError("; ".join(problems[:3]) + more)
+            error.problems, error.warnings = problems, warnings
+            raise error
+        return warnings
+
+    def close(self) -> None:
+        """Releases the files, for all views of the set too. What has been read stays valid."""
+        self._opened.table.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        addresses, fields = self._opened.addresses, self._opened.schema.fields
+        name = repr(os.fsdecode(os.path.basename(addresses[0][0])))
+        name += f" version {self.version}" if len(addresses) == 1 else f" and {len(addresses) - 1} more"
+        rows = f"{len(self):,}" + ("" if len(self) == self._opened.rows else f" of {self._opened.rows:,}")
+        listed = [f"{fields[at].name}: {fields[at].type_text}" for at in self._fields[:12]]
+        listed += ["..."] * (len(self._fields) > 12)
+        return f"<pagerecord.Reader {name}, {rows} rows: {', '.join(listed)}>"
+
+    def _plan(self, epoch: int) -> Plan:
+        self._begin_pass()
+        return _Stored(self._projection, self._rows)
+
+    def _begin_pass(self) -> None:
+        if len(self) == self._opened.rows:
+            self._opened.table.begin_pass()
+
+    def _position(self, name: str) -> int:
+        position = self._opened.schema.position(name)
+        if position not in self._fields:
+            raise SchemaError(f'field "{name}" is not among those selected')
+        return position
+
+    def _is_falling(self) -> bool:
+        return len(self._rows) > 1 and self._rows[0] > self._rows[1]
+
+    def _rising(self) -> Positions:
+        rows = _reversed(self._rows) if self._is_falling() else self._rows
+        # The step of a range with one row or none means nothing, and may be negative.
+        return as_array(rows) if len(rows) < 2 else rows
+
+
+class _Stored(Plan):
+    def __init__(self, projection: _core.Projection, rows: Positions) -> None:
+        self._projection = projection
+        self._rows = rows
+        self.size = len(rows)
+
+    def elements(self, positions: Positions) -> list[Any]:
+        return self._projection.rows(pick(self._rows, positions), _CHUNK_BYTES)
+
+    def batch(self, positions: Positions) -> Any:
+        return self._projection.batch(pick(self._rows, positions))
+
+
+def _reversed(rows: Positions) -> Positions:
+    return pick(rows, range(len(rows))[::-1])
+
+
+def _integers(what: str, given: ArrayLike | Sequence[int]) -> NDArray[np.int64]:
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        array = np.asarray(None)
+    if array.ndim != 1 or (array.dtype.kind not in "iu" and array.size):
+        raise ArgumentTypeError(f"{what} are a list or vector of 64-bit integers, not {show(given)}")
+    if array.dtype == np.uint64 and array.size and int(array.max()) >= 2**63:
+        raise PositionError(f"{array.max()} is out of range")
+    return np.require(array, np.int64, ["C", "A"])

@@ -1,0 +1,161 @@
+"""Finds the constants in SQL, and the field that each is compared with.
+
+SQLite knows nothing of float32, uint64 or dates. So a constant that is compared directly with a field is
+taken out of the text and bound as a parameter, in the form that the field's values have.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import NamedTuple
+
+from ..errors import QueryError
+
+_TOKEN = re.compile(
+    r"""(?P<space>\s+|--[^\n]*|/\*.*?(?:\*/|\Z))
+      |(?P<blob>[xX]'[^']*')
+      |(?P<string>'(?:[^']|'')*')
+      |(?P<quoted>"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\])
+      |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))
+      |(?P<parameter>\?[0-9]*|[:@$]\w+)
+      |(?P<word>[\w$\x80-\U0010ffff]+)
+      |(?P<operator>->>|->|\|\||<<|>>|<=|>=|==|!=|<>|.)""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
+_COMPARISONS = frozenset(("=", "==", "!=", "<>", "<", "<=", ">", ">=", "IS"))
+# What binds at least as tightly as a comparison, and so makes its neighbour part of a larger operand.
+_BINDING = _COMPARISONS | {"+", "-", "*", "/", "%", "||", "&", "|", "<<", ">>", "~", "->", "->>", "."}
+_BEFORE_OPERAND = frozenset(
+    ("", "(", ",", "AND", "OR", "NOT", "WHERE", "HAVING", "ON", "WHEN", "THEN", "ELSE", "SELECT")
+)
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    start: int
+    end: int
+
+    @property
+    def symbol(self) -> str:
+        """A keyword in upper case, or an operator. No other token has a symbol that means anything."""
+        return self.text.upper() if self.kind in ("word", "operator", "edge") else self.kind
+
+
+_EDGE = _Token("edge", "", 0, 0)
+
+
+class Constant(NamedTuple):
+    start: int
+    end: int
+    parameter: int | str | None  # a position from 0, or a name; None for a literal
+    literal: int | float | str | None
+    name: str | None  # what it is compared with, which may or may not be a field
+    is_list: bool  # a parameter straight after IN
+
+
+class Parsed(NamedTuple):
+    constants: tuple[Constant, ...]  # each parameter, and each literal that is compared with a name
+    names: frozenset[str]  # in lower case
+    positional: int  # how many parameters it takes by position
+    balanced: bool  # no parenthesis closes that it did not open
+
+
+@functools.lru_cache(maxsize=256)
+def parse(sql: str) -> Parsed:
+    found = (_Token(m.lastgroup or "", m[0], m.start(), m.end()) for m in _TOKEN.finditer(sql))
+    tokens = [_EDGE, *(token for token in found if token.kind != "space"), *[_EDGE] * 4]
+    compared: dict[int, tuple[int, str]] = {}  # a constant's last token: its first, and the name
+    names = set()
+    for at, token in enumerate(tokens):
+        if token.kind in ("word", "quoted") and tokens[at + 1].symbol not in ("(", "."):
+            name = token.text if token.kind == "word" else _unquote(token.text)
+            names.add(name.lower())
+            for first, last in _constants_beside(tokens, at):
+                compared[last] = (first, name)
+    constants = []
+    positional = depth = 0
+    balanced = True
+    for at, token in enumerate(tokens):
+        depth += (token.symbol == "(") - (token.symbol == ")")
+        balanced = balanced and depth >= 0
+        first, other = compared.get(at, (at, None))
+        if token.kind == "parameter":
+            key: int | str = token.text[1:]
+            if token.text[0] == "?":
+                key = int(key[:9]) - 1 if key else positional  # type: ignore[index]
+                if key < 0:
+                    raise QueryError("parameters count from ?1")
+                positional = max(positional, key + 1)
+            constants.append(
+                Constant(token.start, token.end, key, None, other, tokens[at - 1].symbol == "IN")
+            )
+        elif other is not None:
+            literal = _literal(token, negative=tokens[first].symbol == "-")
+            constants.append(Constant(tokens[first].start, token.end, None, literal, other, False))
+    return Parsed(tuple(constants), frozenset(names), positional, balanced)
+
+
+def _unquote(text: str) -> str:
+    return text[1:-1] if text[0] == "[" else text[1:-1].replace(text[0] * 2, text[0])
+
+
+def _literal(token: _Token, negative: bool) -> int | float | str:
+    if token.kind == "string":
+        return _unquote(token.text)
+    number = int(token.text) if token.text.isdigit() and len(token.text) < 300 else float(token.text)
+    return -number if negative else number
+
+
+def _constant_at(tokens: list[_Token], at: int) -> int | None:
+    """The last token of the constant that starts here, if one does and stands alone."""
+    if tokens[at].symbol in ("+", "-") and tokens[at + 1].kind == "number":
+        at += 1
+    is_constant = tokens[at].kind in ("number", "string", "parameter")
+    return at if is_constant and tokens[at + 1].symbol not in _BINDING - _COMPARISONS else None
+
+
+def _constants_beside(tokens: list[_Token], at: int) -> list[tuple[int, int]]:
+    """The first and last token of each constant that the name at `at` is directly compared with."""
+    start = at - 2 if tokens[at - 1].symbol == "." and at > 2 else at
+    end = at
+    while tokens[start - 1].symbol == "(" and tokens[end + 1].symbol == ")":
+        if tokens[start - 2].symbol not in _BEFORE_OPERAND | _COMPARISONS:
+            break
+        start, end = start - 1, end + 1
+    if tokens[start - 1].symbol in _COMPARISONS and tokens[end + 1].symbol not in _BINDING:
+        for first in (start - 3, start - 2):
+            if (
+                first > 0
+                and tokens[first - 1].symbol in _BEFORE_OPERAND
+                and _constant_at(tokens, first) == start - 2
+            ):
+                return [(first, start - 2)]
+    return [] if tokens[start - 1].symbol in _BINDING else _constants_after(tokens, end + 1)
+
+
+def _constants_after(tokens: list[_Token], at: int) -> list[tuple[int, int]]:
+    at += tokens[at].symbol == "NOT"
+    operator = tokens[at].symbol
+    at += 2 if operator == "IS" and tokens[at + 1].symbol == "NOT" else 1
+    starts = []
+    if operator in _COMPARISONS or (operator == "IN" and tokens[at].kind == "parameter"):
+        starts = [at]
+    elif operator == "BETWEEN":
+        starts = [at, *_after_each(tokens, at, "AND")[:1]]
+    elif operator == "IN" and tokens[at].symbol == "(" and tokens[at + 1].symbol != "SELECT":
+        starts = [at + 1, *_after_each(tokens, at + 1, ",")]
+    return [(start, last) for start in starts if (last := _constant_at(tokens, start)) is not None]
+
+
+def _after_each(tokens: list[_Token], at: int, separator: str) -> list[int]:
+    """The token after each separator, up to the end of the parentheses that `at` is in."""
+    found: list[int] = []
+    depth = 0
+    while tokens[at] is not _EDGE and depth >= 0 and not (found and separator == "AND"):
+        depth += (tokens[at].symbol == "(") - (tokens[at].symbol == ")")
+        if depth == 0 and tokens[at].symbol == separator:
+            found.append(at + 1)
+        at += 1
+    return found

@@ -1,0 +1,244 @@
+"""Creating sets and appending to them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import threading
+import warnings
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from .. import _core
+from .._arguments import show, whole_number
+from ..errors import ArgumentTypeError, SchemaError, UsageError
+from ..schema import Schema, is_unicode, parse_schema
+from ..sources.paths import PathLike, absolute
+from . import columns as _columns
+from . import values
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+MOST_INDEX_FIELDS = 500
+
+
+class _Session:
+    """What must outlast a FileWriter, so that one that is dropped can be closed and reported."""
+
+    def __init__(self, core: _core.Writer, name: str, unsaved: bool) -> None:
+        self.core = core
+        self.name = name
+        self.unsaved = unsaved
+        self.ended: str | None = None
+        self.process = os.getpid()
+        self.lock = threading.RLock()
+        self.busy = False
+
+    def end(self, reason: str) -> None:
+        self.ended = self.ended or reason
+        self.core.close()
+
+    def drop(self) -> None:
+        # At exit, a daemon thread may still be inside a call.
+        if self.ended or self.busy or self.process != os.getpid():
+            return
+        self.end("it was dropped")
+        if self.unsaved:
+            message = (
+                f"{self.name}: a FileWriter was dropped without commit(), so nothing that it held is saved"
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+
+class FileWriter:
+    """Writes a new set of `shard_num` data files, each with an SQLite index beside it.
+
+    Nothing is visible, and no old set is touched, before `commit`. As a context manager it commits on
+    exit and aborts on an exception. Threads may share a writer; their calls take turns.
+    """
+
+    def __init__(self, file_name: PathLike, shard_num: int = 1, overwrite: bool = False) -> None:
+        stem = absolute(file_name)
+        shards = whole_number("shard_num", shard_num, 1, _core.MAX_SHARDS)
+        if not isinstance(overwrite, bool):
+            raise ArgumentTypeError(f"overwrite must be True or False, not {show(overwrite)}")
+        if stem.endswith(b"/"):
+            raise UsageError(f"{os.fsdecode(stem)} names a folder; add a file name")
+        self._start(_core.Writer.create(stem, shards, overwrite), stem)
+
+    @classmethod
+    def open_for_append(cls, file_name: PathLike) -> Self:
+        """A writer that adds rows to an existing set, named by any of its shards or by its stem."""
+        name = absolute(file_name)
+        writer = cls.__new__(cls)
+        writer._start(_core.Writer.append(name), name)
+        return writer
+
+    def _start(self, core: _core.Writer, name: bytes) -> None:
+        fields, self._description, self._index, self._page_size = core.definition()
+        self._schema = Schema(fields) if fields else None
+        self._session = _Session(core, os.fsdecode(name), unsaved=not fields)
+        weakref.finalize(self, self._session.drop)
+
+    def add_schema(self, content: Mapping[str, Mapping[str, Any]], desc: str | None = None) -> None:
+        """Declares the fields, such as `{"label": {"type": "int32"}}`, and a description of the set."""
+        with self._call() as core:
+            schema = parse_schema(content)
+            if not (desc is None or (isinstance(desc, str) and is_unicode(desc))):
+                raise SchemaError(f"a description is text, not {show(desc)}")
+            if self._schema is not None:
+                if set(schema.fields) != set(self._schema.fields):
+                    raise SchemaError(
+                        f"{self._session.name} already has a schema, and this one differs from it"
+                    )
+                schema = self._schema
+            self._define(core, schema, self._description if desc is None else desc, self._index)
+
+    def add_index(self, index_fields: Iterable[str]) -> None:
+        """Indexes these scalar fields too. Every scalar field can be queried; an index makes it quicker."""
+        with self._call() as core:
+            schema = self._require_schema()
+            if isinstance(index_fields, str) or not isinstance(index_fields, Iterable):
+                raise ArgumentTypeError(f"the index fields are a list of names, not {show(index_fields)}")
+            index = list(dict.fromkeys([*self._index, *map(schema.position, index_fields)]))
+            if len(index) > MOST_INDEX_FIELDS:
+                raise SchemaError(f"at most {MOST_INDEX_FIELDS} fields can be indexed, not {len(index)}")
+            self._define(core, schema, self._description, index)
+
+    def set_page_size(self, page_size: int) -> None:
+        """Sets how many bytes of rows are written together, from now on. A value may be larger."""
+        with self._call() as core:
+            self._page_size = whole_number("page_size", page_size, *_core.PAGE_SIZES)
+            if self._schema is not None:
+                self._define(core, self._schema, self._description, self._index)
+
+    def write_raw_data(self, raw_data: Iterable[Mapping[str, Any]]) -> None:
+        """Adds rows from any iterable of dicts. If one is bad, or the iterable raises, none is added."""
+        if _columns.is_columnar(raw_data) or isinstance(raw_data, str | bytes):
+            raise ArgumentTypeError(
+                f"write_raw_data takes an iterable of dicts, not a {type(raw_data).__name__}; "
+                "put a single row in a list, or use write_columns for columns"
+            )
+        try:
+            rows = iter(raw_data)
+        except TypeError as error:
+            raise ArgumentTypeError(f"write_raw_data takes an iterable of dicts: {error}") from error
+        with self._savepoint() as (core, schema):
+            as_dict = functools.partial(values.row_as_dict, schema)
+            if core.write_rows(
+                rows, list(schema.positions), as_dict, functools.partial(values.convert, schema)
+            ):
+                self._session.unsaved = True
+
+    def write_columns(self, columns: Any) -> None:
+        """Adds rows from a dict of arrays or lists, an Arrow table or a DataFrame. All are added, or none."""
+        with self._savepoint() as (core, schema):
+            done = 0
+            for piece, rows in _columns.pieces(schema, columns):
+                core.write_columns(piece, rows, done, functools.partial(values.convert, schema))
+                done += rows
+            self._session.unsaved |= done > 0
+
+    def commit(self, *, keep_open: bool = False) -> None:
+        """Makes all rows durable and visible, at once. Then closes the writer, unless `keep_open`."""
+        with self._call() as core:
+            self._require_schema()
+            changed = core.commit()
+            self._session.unsaved = False
+            try:
+                failures = core.update_indexes(changed)
+            finally:
+                if not keep_open and not core.failed():
+                    self._session.end("it has committed; use open_for_append, or commit(keep_open=True)")
+        if failures:
+            more = f" (and {len(failures) - 1} more)" if len(failures) > 1 else ""
+            warnings.warn(
+                f"the rows are committed, but {failures[0]}{more}; "
+                "queries stay right, and `pagerecord reindex` rebuilds the index",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
+    def abort(self) -> None:
+        """Drops all since the last commit, and closes the writer. Does nothing if it is closed."""
+        if self._is_open():
+            with self._call():
+                self._session.end("it was aborted")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            # A failure that the caller has caught must not pass for a commit.
+            if kind is None and (self._is_open() or self._session.ended == _FAILED):
+                self.commit()
+        finally:
+            self.abort()
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentTypeError(
+            "a FileWriter cannot be pickled or copied; one process writes a set at a time"
+        )
+
+    def __repr__(self) -> str:
+        return f"<pagerecord.FileWriter {self._session.name!r}, {'open' if self._is_open() else 'closed'}>"
+
+    def _is_open(self) -> bool:
+        return not self._session.ended and self._session.process == os.getpid()
+
+    def _require_schema(self) -> Schema:
+        if self._schema is None:
+            raise SchemaError(f"{self._session.name} has no schema yet; call add_schema first")
+        return self._schema
+
+    def _define(self, core: _core.Writer, schema: Schema, description: str, index: list[int]) -> None:
+        before = core.definition()
+        core.define(schema.fields, description, index, self._page_size)
+        self._schema, self._description, self._index = schema, description, index
+        self._session.unsaved |= core.definition() != before
+
+    @contextlib.contextmanager
+    def _call(self) -> Iterator[_core.Writer]:
+        session = self._session
+        if session.process != os.getpid():
+            raise UsageError(f"{session.name}: this writer belongs to the process that opened it")
+        with session.lock:
+            if session.ended:
+                raise UsageError(f"{session.name}: the writer is closed: {session.ended}")
+            if session.busy:
+                raise UsageError(f"{session.name}: the writer was called from within one of its own calls")
+            session.busy = True
+            try:
+                yield session.core
+            finally:
+                session.busy = False
+                if not session.ended and session.core.failed():
+                    session.end(_FAILED)
+
+    @contextlib.contextmanager
+    def _savepoint(self) -> Iterator[tuple[_core.Writer, Schema]]:
+        with self._call() as core:
+            schema = self._require_schema()
+            core.mark()
+            try:
+                yield core, schema
+            except BaseException:
+                if not core.failed():
+                    core.rollback()
+                raise
+
+
+_FAILED = "a write failed, and what it had not committed is dropped"
+
+
+def reindex(name: bytes) -> None:
+    """Builds every index file of a set anew, under the writer's lock."""
+    core = _core.Writer.append(name)
+    try:
+        core.rebuild_indexes()
+    finally:
+        core.close()
