@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/float16.h"
+#include "base/thread_pool.h"
 #include "bindings/common.h"
 #include "store/gather.h"
 
@@ -134,25 +135,47 @@ class Projection {
     return ReadRows(RowsOf(positions), bytes);
   }
 
-  py::dict Batch(const py::object& positions) {
+  py::object Batch(const py::object& positions) {
     const Rows rows = RowsOf(positions);
-    const auto table = handle_->table();
-    std::unique_ptr<Gather> gather = TakeGather();
-    {
-      const py::gil_scoped_release unlocked;
-      gather->Plan(*table, rows, fields_);
-      gather->Copy(rows.count);
-    }
-    py::dict batch;
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      batch[outputs_[i].key] =
-          MakeColumn(outputs_[i], gather->columns()[i], static_cast<npy_intp>(rows.count));
-    }
-    KeepGather(std::move(gather), rows.count);
-    return batch;
+    return ReadBatches(rows, 1, rows.count)[0];
+  }
+
+  // The rows in batches of `size`, which are gathered side by side. The last may be shorter.
+  py::list Batches(const py::object& positions, uint64_t size) {
+    const Rows rows = RowsOf(positions);
+    if (size == 0) throw py::value_error("a batch has at least one row");
+    return ReadBatches(rows, rows.count / size + (rows.count % size != 0 ? 1 : 0), size);
   }
 
  private:
+  py::list ReadBatches(const Rows& rows, size_t count, uint64_t size) {
+    const auto table = handle_->table();
+    const auto rows_of = [&](size_t batch) {
+      return rows.count == 0 ? rows : rows.Slice(batch * size, std::min(size, rows.count - batch * size));
+    };
+    std::vector<std::unique_ptr<Gather>> gathers(count);
+    for (auto& gather : gathers) gather = TakeGather();
+    {
+      const py::gil_scoped_release unlocked;
+      ParallelFor(count, [&](size_t batch) {
+        gathers[batch]->Plan(*table, rows_of(batch), fields_);
+        gathers[batch]->Copy(rows_of(batch).count);
+      });
+    }
+    py::list batches;
+    for (size_t number = 0; number < count; ++number) {
+      const uint64_t length = rows_of(number).count;
+      const py::dict batch;
+      for (size_t i = 0; i < outputs_.size(); ++i) {
+        batch[outputs_[i].key] =
+            MakeColumn(outputs_[i], gathers[number]->columns()[i], static_cast<npy_intp>(length));
+      }
+      batches.append(batch);
+      KeepGather(std::move(gathers[number]), length);
+    }
+    return batches;
+  }
+
   py::list ReadRows(const Rows& rows, uint64_t bytes) {
     const auto table = handle_->table();
     std::unique_ptr<Gather> gather = TakeGather();
@@ -208,21 +231,26 @@ class Projection {
     if (PyDict_SetItem(dict, output.key.ptr(), value.ptr()) != 0) throw py::error_already_set();
   }
 
-  // The GIL guards the spare. A read on another thread, or from a finalizer within this one, makes its own.
-  std::unique_ptr<Gather> TakeGather() { return spare_ ? std::move(spare_) : std::make_unique<Gather>(); }
+  // The GIL guards the spares. A read on another thread, or from a finalizer within this one, takes its own.
+  std::unique_ptr<Gather> TakeGather() {
+    if (spares_.empty()) return std::make_unique<Gather>();
+    std::unique_ptr<Gather> gather = std::move(spares_.back());
+    spares_.pop_back();
+    return gather;
+  }
 
   void KeepGather(std::unique_ptr<Gather> gather, size_t rows) {
     constexpr size_t kMostKept = 8 << 20;
-    size_t held = rows * outputs_.size() * 64;
+    size_t held = (rows + 16) * outputs_.size() * 64;
     for (const Column& column : gather->columns()) held += column.values.capacity();
-    if (held <= kMostKept) spare_ = std::move(gather);
+    if (held * (spares_.size() + 1) <= kMostKept) spares_.push_back(std::move(gather));
   }
 
   std::shared_ptr<TableHandle> handle_;
   std::vector<uint32_t> fields_;
   std::vector<Output> outputs_;
   py::dict blank_;
-  std::unique_ptr<Gather> spare_;
+  std::vector<std::unique_ptr<Gather>> spares_;
 };
 
 }  // namespace
@@ -232,7 +260,8 @@ void BindProjection(py::module_& module) {
       .def(py::init<std::shared_ptr<TableHandle>, const std::vector<FieldRecipe>&>())
       .def("row", &Projection::Row)
       .def("rows", &Projection::SomeRows)
-      .def("batch", &Projection::Batch);
+      .def("batch", &Projection::Batch)
+      .def("batches", &Projection::Batches);
 }
 
 }  // namespace pagerecord

@@ -85,6 +85,9 @@ void Gather::PlanColumn(size_t column, size_t first, std::span<const Cell> cells
         return CopyFixed(number, cells, out.values.as<uint64_t>() + first, is_null);
     }
   }
+  // A short loop that only asks for each row's entry lets the cache misses overlap.
+  const size_t stride = field.layout() == Layout::kText ? sizeof(uint32_t) : BlockStride(field);
+  for (const Cell& cell : cells) __builtin_prefetch(cell.group->Find(number, cell.row).Fixed(stride));
   const size_t rank = field.shape().size();
   Source* source = sources_[column].as<Source>() + first;
   int64_t* offset = out.offsets.as<int64_t>() + first;
@@ -103,6 +106,8 @@ void Gather::PlanColumn(size_t column, size_t first, std::span<const Cell> cells
       source->value = cell.group->Block(number, place, shape);
       if (const uint8_t* file = cell.group->shard().mapped()) source->address = file + source->value.offset;
     }
+    // Early, since translating a random address takes as long as loading the value.
+    __builtin_prefetch(source->address, 0, 2);
     if (is_null != nullptr) *is_null++ = source->present ? 0 : 1;
     offset[1] = offset[0] + source->value.size;
     ++offset;

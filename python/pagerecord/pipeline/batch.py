@@ -29,16 +29,17 @@ class Batch(Dataset):
 
 
 class _Batches(Plan):
-    step = 1
-
     def __init__(self, source: Plan, rows: int, size: int) -> None:
         self._source = source
         self._rows = rows
         self.size = size
+        self.step = source.batch_step(rows)
 
     def elements(self, positions: Positions) -> list[Any]:
+        is_run = isinstance(positions, range) and positions.step == 1
         start = int(positions[0]) * self._rows
-        return [self._source.batch(range(start, min(start + self._rows, self._source.size)))]
+        stop = start + self._rows * (min(len(positions), self.step) if is_run else 1)
+        return self._source.batches(range(start, min(stop, self._source.size)), self._rows)
 
-    def batch(self, positions: Positions) -> Any:
+    def batches(self, positions: Positions, size: int) -> list[Any]:
         raise UsageError("these are batches already")

@@ -25,8 +25,12 @@ class Plan(ABC):
         """The elements at the first few of `positions`: at least one, and more as memory allows."""
 
     @abstractmethod
-    def batch(self, positions: Positions) -> Any:
-        """The elements at all of `positions`, as one batch."""
+    def batches(self, positions: Positions, size: int) -> list[Any]:
+        """The elements at all of `positions`, in batches of `size`. The last may be shorter."""
+
+    def batch_step(self, size: int) -> int:
+        """How many batches of this size are best asked for at a time."""
+        return 1
 
     def chunks(self) -> Iterator[list[Any]]:
         done, step = 0, self.step

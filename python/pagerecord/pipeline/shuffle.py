@@ -36,5 +36,8 @@ class _Permuted(Plan):
     def elements(self, positions: Positions) -> list[Any]:
         return self._source.elements(_core.permute(self.size, self._key, positions))
 
-    def batch(self, positions: Positions) -> Any:
-        return self._source.batch(_core.permute(self.size, self._key, positions))
+    def batches(self, positions: Positions, size: int) -> list[Any]:
+        return self._source.batches(_core.permute(self.size, self._key, positions), size)
+
+    def batch_step(self, size: int) -> int:
+        return self._source.batch_step(size)

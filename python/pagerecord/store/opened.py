@@ -50,6 +50,11 @@ class Opened:
         recipes = [(at, f.name, f.dtype, _FINISH_VALUE.get(f.type), _finish_column(f)) for at, f in chosen]
         return _core.Projection(self.table, recipes)
 
+    def row_bytes(self, fields: Sequence[int]) -> int:
+        """About what these fields of a row take in a batch."""
+        stored = sum(self.table.stored_statistics(at)[1] for at in fields)
+        return stored // max(self.rows, 1) + 8 * len(fields)
+
     def statistics(self, position: int, rows: Positions) -> dict[str, Any]:
         """Those of all rows are stored. Others take a look at the field's scalar pages."""
         field = self.schema.fields[position]

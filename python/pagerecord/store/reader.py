@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 # Rows are made ahead of the consumer up to this size, which keeps them in the processor's cache.
 _CHUNK_BYTES = 1 << 20
+# One small batch is done before a second thread wakes, so several are gathered at a time.
+_BATCHES_BYTES = 4 << 20
+_MOST_BATCHES = 16
 
 
 class Reader(Dataset):
@@ -202,7 +205,7 @@ class Reader(Dataset):
 
     def _plan(self, epoch: int) -> Plan:
         self._begin_pass()
-        return _Stored(self._projection, self._rows)
+        return _Stored(self._projection, self._rows, self._opened.row_bytes(self._fields))
 
     def _begin_pass(self) -> None:
         if len(self) == self._opened.rows:
@@ -224,16 +227,20 @@ class Reader(Dataset):
 
 
 class _Stored(Plan):
-    def __init__(self, projection: _core.Projection, rows: Positions) -> None:
+    def __init__(self, projection: _core.Projection, rows: Positions, row_bytes: int) -> None:
         self._projection = projection
+        self._row_bytes = row_bytes
         self._rows = rows
         self.size = len(rows)
 
     def elements(self, positions: Positions) -> list[Any]:
         return self._projection.rows(pick(self._rows, positions), _CHUNK_BYTES)
 
-    def batch(self, positions: Positions) -> Any:
-        return self._projection.batch(pick(self._rows, positions))
+    def batches(self, positions: Positions, size: int) -> list[Any]:
+        return self._projection.batches(pick(self._rows, positions), size)
+
+    def batch_step(self, size: int) -> int:
+        return max(1, min(_BATCHES_BYTES // (size * self._row_bytes), _MOST_BATCHES))
 
 
 def _reversed(rows: Positions) -> Positions:
