@@ -1,0 +1,76 @@
+"""Timing in turns, and the report."""
+
+from __future__ import annotations
+
+import gc
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pagerecord import _core
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: list[float]
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    def rate_text(self, rows: int) -> str:
+        """The median, then the slowest and the fastest run."""
+        slowest, fastest = (_short(rows / one) for one in (max(self.seconds), min(self.seconds)))
+        return f"{_short(rows / self.median)} ({slowest}-{fastest})"
+
+
+def _short(rate: float) -> str:
+    return f"{rate / 1e6:.3g}M" if rate >= 999_500 else f"{rate / 1e3:.3g}k"
+
+
+def in_turns(
+    runs: Mapping[str, Callable[[], object]], rounds: int, prepare: Callable[[str], None] = lambda name: None
+) -> dict[str, Timing]:
+    """Times each run once a round, so that a slow spell of the machine hits all alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(rounds):
+        for name, run in runs.items():
+            prepare(name)
+            gc.collect()
+            start = time.perf_counter()
+            run()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: Timing(values) for name, values in seconds.items()}
+
+
+def sync_folder(folder: Path) -> None:
+    """For a peer that does not sync what it writes."""
+    for path in (*folder.iterdir(), folder):
+        descriptor = os.open(path, os.O_RDONLY)
+        os.fsync(descriptor)
+        os.close(descriptor)
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    model = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), "")
+    return (
+        f"{model} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}; "
+        f"PageRecord on {_core.threads()} threads, CRC32C by {_core.CRC32C}"
+    )
+
+
+def print_table(header: list[str], lines: list[list[str]]) -> None:
+    for line in (header, ["---"] * len(header), *lines):
+        print("| " + " | ".join(line) + " |")
+    print()
+
+
+def meets(what: str, ratio: float, target: float) -> bool:
+    print(f"{what}: {ratio:.2f}x (target {target:g}x){'' if ratio >= target else '  MISSED'}")
+    return ratio >= target

@@ -1,0 +1,93 @@
+"""The `small` workload, Fashion-MNIST's 60,000 training rows, against MindRecord and Arrow.
+
+Exits with 1 if a target is missed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import collections
+import functools
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import fashion_mnist
+from formats import arrow, mindrecord, ours
+from harness import Timing, in_turns, machine, meets, print_table
+
+FORMATS = {module.NAME: module for module in (ours, mindrecord, arrow)}
+BATCH = 256
+WRITE, BATCHES, DICTS = "write dicts, one index", f"shuffled batches of {BATCH}", "shuffled dicts"
+TARGETS = [(BATCHES, mindrecord, 50), (BATCHES, arrow, 1), (DICTS, mindrecord, 50), (WRITE, mindrecord, 15)]
+
+
+def check(module: ModuleType, folder: Path, rows: list[dict[str, Any]]) -> None:
+    """Both ways of reading must give every row, and not in the order of writing."""
+    written = [(row["image"], row["label"]) for row in rows]
+    as_dicts = [(bytes(memoryview(row["image"])), int(row["label"])) for row in module.dicts(folder)]
+    as_batches = [row for batch in module.batches(folder, BATCH) for row in module.batch_rows(batch)]
+    for found in (as_dicts, as_batches):
+        if found == written or sorted(found) != sorted(written):
+            sys.exit(f"{module.NAME} did not return a shuffle of the rows that were written")
+
+
+def measure(root: Path, rows: list[dict[str, Any]], rounds: int) -> dict[str, dict[str, Timing]]:
+    folders = {name: root / str(number) for number, name in enumerate(FORMATS)}
+
+    def empty(name: str) -> None:
+        shutil.rmtree(folders[name], ignore_errors=True)
+        folders[name].mkdir()
+
+    def drain(function: str, *arguments: int) -> dict[str, Timing]:
+        def run(name: str) -> None:
+            collections.deque(getattr(FORMATS[name], function)(folders[name], *arguments), maxlen=0)
+
+        return in_turns({name: functools.partial(run, name) for name in FORMATS}, rounds)
+
+    writes = {name: functools.partial(module.write, folders[name], rows) for name, module in FORMATS.items()}
+    results = {WRITE: in_turns(writes, rounds, prepare=empty)}
+    for name, module in FORMATS.items():
+        check(module, folders[name], rows)
+    return {BATCHES: drain("batches", BATCH), DICTS: drain("dicts"), **results}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--data", type=Path, default=fashion_mnist.DEBIAN_FOLDER, help="the IDX files' folder"
+    )
+    parser.add_argument("--folder", type=Path, default=Path("build"), help="where to write; on a real disk")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rows", type=int, help="use only the first rows")
+    options = parser.parse_args()
+    data = fashion_mnist.load(options.data, "train")
+    pairs = zip(data["image"][: options.rows], data["label"][: options.rows].tolist(), strict=True)
+    rows = [{"image": image.tobytes(), "label": label} for image, label in pairs]
+    options.folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=options.folder) as root:
+        results = measure(Path(root), rows, options.rounds)
+
+    print(
+        f"{machine()}\nRows a second over {len(rows):,} rows: median (slowest-fastest) of {options.rounds}.\n"
+    )
+    lines = [
+        [what, *(one.rate_text(len(rows)) for one in by_name.values())] for what, by_name in results.items()
+    ]
+    print_table(["", *FORMATS], lines)
+    met = [
+        meets(
+            f"{what}, against {peer.NAME}",
+            results[what][peer.NAME].median / results[what][ours.NAME].median,
+            target,
+        )
+        for what, peer, target in TARGETS
+    ]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,93 @@
+"""The package as users get it: from an sdist, a wheel or a git URL, far from the checkout."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+USE = """
+import sys
+import pagerecord as pr
+assert pr.__file__.startswith(sys.prefix), pr.__file__
+pr.write("t.prec", [{"label": n % 3, "data": bytes(n)} for n in range(30)], index=["label"], shard_num=2)
+print(len(pr.open("t.prec").where(label=1)))
+"""
+
+
+def run(*command, cwd, **variables):
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | variables
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
+
+
+def install_and_use(requirement, folder, **variables):
+    run(sys.executable, "-m", "venv", "venv", cwd=folder)
+    scripts = folder / "venv" / "bin"
+    run(scripts / "python", "-m", "pip", "install", requirement, cwd=folder, **variables)
+    assert run(scripts / "python", "-c", USE, cwd=folder) == "10\n"
+    assert run(scripts / "pagerecord", "query", "t.prec", "label = 2", "--count", cwd=folder) == "10\n"
+    assert "30" in run(scripts / "pagerecord", "info", "t.prec", cwd=folder)
+
+
+@pytest.mark.full
+@pytest.mark.timeout(1800)
+def test_a_wheel_built_from_the_sdist_works_outside_the_checkout(tmp_path):
+    # With neither --sdist nor --wheel, the wheel is built from the sdist.
+    run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT, cwd=tmp_path)
+    assert len(list(tmp_path.glob("*.tar.gz"))) == 1
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert {"pagerecord/py.typed", "pagerecord/_core.pyi"} <= set(archive.namelist())
+    install_and_use(wheel, tmp_path)
+
+
+@pytest.mark.full
+@pytest.mark.timeout(1800)
+def test_it_installs_from_a_git_url(tmp_path):
+    # Built without the calls that only Linux has, so that the fallback is run too.
+    options = {"SKBUILD_CMAKE_DEFINE": "PAGERECORD_PLAIN_POSIX=ON", "SKBUILD_CMAKE_BUILD_TYPE": "None"}
+    install_and_use(f"git+{ROOT.as_uri()}", tmp_path, **options)
+
+
+def test_missing_sqlite_headers_stop_the_build_with_the_package_to_install(tmp_path):
+    cmake = shutil.which("cmake", path=sysconfig.get_path("scripts")) or shutil.which("cmake")
+    if cmake is None:
+        pytest.skip("CMake is not installed")
+    hidden = [f"-DCMAKE_FIND_ROOT_PATH={tmp_path}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"]
+    done = subprocess.run([cmake, "-S", ROOT, "-B", tmp_path, *hidden], capture_output=True, text=True)
+    assert done.returncode != 0
+    assert "apt install libsqlite3-dev" in done.stderr
+
+
+def test_importing_loads_numpy_and_nothing_else_from_outside(tmp_path):
+    code = (
+        "import sys, numpy; before = set(sys.modules); import pagerecord; "
+        "print(*{name.split('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
+    )
+    assert set(run(sys.executable, "-c", code, cwd=tmp_path).split()) - {"numpy"} == {"pagerecord"}
+
+
+def test_the_stub_lists_what_the_core_has():
+    from pagerecord import _core
+
+    def public(names):
+        return {name for name in names if not name.startswith("_")}
+
+    def declared(body):
+        return {
+            node.target.id if isinstance(node, ast.AnnAssign) else getattr(node, "name", "_") for node in body
+        }
+
+    stub = ast.parse((ROOT / "python/pagerecord/_core.pyi").read_text())
+    assert public(declared(stub.body)) == public(vars(_core))
+    for node in stub.body:
+        if isinstance(node, ast.ClassDef):
+            assert public(declared(node.body)) == public(vars(getattr(_core, node.name)))
