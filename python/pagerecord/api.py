@@ -9,7 +9,7 @@ from ._arguments import show
 from .errors import ArgumentTypeError
 from .sources.paths import PathLike, Source
 from .store import inference
-from .store.columns import is_columnar
+from .store.columns import is_columnar, named_columns
 from .store.reader import Reader
 from .store.writer import FileWriter
 
@@ -44,6 +44,8 @@ def write(
         if schema is None and isinstance(data, Reader):
             schema = data.schema
         elif schema is None and columnar:
+            # A column may be an iterator, which inference must not use up.
+            data = named_columns(data)
             schema = inference.infer_from_columns(data)
         elif schema is None:
             schema, data = inference.infer_from_rows(data)

@@ -22,7 +22,7 @@ class Ragged:
     and is None unless the field is nullable.
     """
 
-    __slots__ = ("_shapes", "mask", "offsets", "values")
+    __slots__ = ("_is_flat", "_shapes", "mask", "offsets", "values")
 
     def __init__(
         self,
@@ -34,6 +34,7 @@ class Ragged:
         self.values = values
         self.offsets = offsets
         self._shapes = shapes
+        self._is_flat = shapes is None
         self.mask = mask
 
     @property
@@ -55,7 +56,7 @@ class Ragged:
         if self.mask is not None and self.mask[row]:
             return None
         flat = self.values[self.offsets[row] : self.offsets[row + 1]]
-        return flat if self._shapes is None else flat.reshape(self._shapes[row])
+        return flat if self._is_flat else flat.reshape(self.shapes[row])
 
     def __iter__(self) -> Iterator[NDArray[Any] | None]:
         return map(self.__getitem__, range(len(self)))

@@ -59,9 +59,16 @@ def named_columns(data: Any) -> dict[Any, Any]:
 def _sliceable(name: object, column: Any) -> Any:
     if isinstance(column, list | tuple | range | Ragged) or is_foreign(column):
         return column
+    if is_instance(column, "pandas", "Index") or is_instance(
+        column, "pandas.api.extensions", "ExtensionArray"
+    ):
+        # NumPy would turn integers into floats to hold their nulls.
+        return sys.modules["pandas"].Series(column)
     if hasattr(column, "__array__") and np.ndim(column) > 0:
         return column if isinstance(column, np.ma.MaskedArray) else np.asarray(column)
-    if not isinstance(column, Iterable) or isinstance(column, str | bytes | Mapping | set | np.ndarray):
+    if not isinstance(column, Iterable) or isinstance(
+        column, str | bytes | Mapping | set | frozenset | np.ndarray
+    ):
         raise RowError(
             f'field "{name}": expected a list or array with a value for each row, found {show(column)}'
         )

@@ -16,7 +16,7 @@ from .._arguments import show
 from ..errors import RowError, SchemaError
 from ..ragged import Ragged
 from ..schema import NUMERIC_TYPES
-from .columns import is_foreign, is_instance, named_columns, piece
+from .columns import is_foreign, is_instance, piece
 
 # How much of an iterator is held back to be looked at.
 SAMPLE_ROWS = 10_000
@@ -25,8 +25,9 @@ SAMPLE_BYTES = 32 << 20
 Spec = dict[str, Any]
 
 
-def infer_from_columns(data: object) -> dict[str, Spec]:
-    return {name: _column_spec(name, column) for name, column in named_columns(data).items()}
+def infer_from_columns(columns: Mapping[str, Any]) -> dict[str, Spec]:
+    """`columns` is what `named_columns` returns."""
+    return {name: _column_spec(name, column) for name, column in columns.items()}
 
 
 def infer_from_rows(rows: Iterable[Any]) -> tuple[dict[str, Spec], Iterable[Any]]:
@@ -60,8 +61,8 @@ def _kept(value: Any) -> Any:
 
 def _column_spec(name: str, column: Any) -> Spec:
     if isinstance(column, Ragged):
-        # Without stored shapes it came from a bytes field.
-        is_bytes = column._shapes is None and column.values.dtype == np.uint8
+        # Only a bytes field gives one without shapes.
+        is_bytes = column._is_flat and column.values.dtype == np.uint8
         shape = [-1] * column.shapes.shape[1]
         spec = {"type": "bytes"} if is_bytes else {"type": column.values.dtype.name, "shape": shape}
         return _with_nulls(spec, column.mask is not None)
@@ -93,6 +94,8 @@ def _arrow_spec(kind: Any) -> Spec | None:
     if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
         name = {"halffloat": "float16", "float": "float32", "double": "float64"}.get(str(kind), str(kind))
         return {"type": name, "shape": shape} if shape else {"type": name}
+    if not shape and types.is_date(kind):
+        return {"type": "date"}
     if not shape and (types.is_string(kind) or types.is_large_string(kind)):
         return {"type": "string"}
     if not shape and (types.is_binary(kind) or types.is_large_binary(kind)):

@@ -164,15 +164,25 @@ def _numeric(field: Field, value: Any) -> NDArray[Any]:
         advice = "its parts differ in length" if isinstance(value, list | tuple) else str(error)
         raise _expected(field, value, advice) from None
     if isinstance(value, list | tuple):
-        if array.shape == (0,) and field.shape[:1] == (-1,):
-            array = array.reshape([max(size, 0) for size in field.shape])
-        # NumPy rounds the integers in a list that has a float too.
-        elif array.dtype.kind == "f" and (np.abs(array[np.isfinite(array)]).astype(float) >= 2**53).any():
-            array = np.asarray(value, dtype=object)
+        if array.size == 0 and field.shape[array.ndim - 1 : array.ndim] == (-1,):
+            # An empty list cannot show the dimensions below it.
+            array = array.reshape([*array.shape, *(max(size, 0) for size in field.shape[array.ndim :])])
+        elif array.dtype.kind == "f":
+            array = _keeping_integers(field, value, array)
     if array.dtype.kind not in "biufO" or (array.dtype.kind == "O" and array.ndim == 0 and field.shape):
         raise _expected(field, value)
     check_shape(field, array.shape)
     return cast(field, array)
+
+
+def _keeping_integers(field: Field, items: Any, floats: NDArray[Any]) -> NDArray[Any]:
+    """NumPy makes floats of all in a list that has one. As objects, its large integers escape rounding."""
+    digits = np.finfo(field.dtype if field.dtype.kind == "f" else np.float64).nmant + 1
+    is_large = np.abs(floats) >= np.array([2.0**digits])
+    if not is_large.any():
+        return floats
+    objects = np.asarray(items, dtype=object)
+    return floats if all(isinstance(item, float | np.floating) for item in objects[is_large]) else objects
 
 
 def check_shape(field: Field, shape: tuple[int, ...]) -> None:
