@@ -18,6 +18,7 @@ PathLike: TypeAlias = "str | os.PathLike[str]"
 Source: TypeAlias = "PathLike | Sequence[PathLike]"
 
 MOST_NAMES = 100_000
+_FIRST_SHARDS = (b"0", b"00", b"000")
 _BRACES = re.compile(r"\{(?:(\d{1,18})\.\.(\d{1,18})|([^{}]*,[^{}]*))\}")
 
 
@@ -55,8 +56,7 @@ def _find(item: object) -> list[bytes]:
 
 
 def _is_stem(name: bytes) -> bool:
-    endings = (b"0", b"00", b"000")
-    return os.path.exists(name + b".pending") or any(_core.is_data_file(name + end) for end in endings)
+    return os.path.exists(name + b".pending") or any(_core.is_data_file(name + end) for end in _FIRST_SHARDS)
 
 
 def _expand(pattern: str) -> list[bytes]:
@@ -64,11 +64,22 @@ def _expand(pattern: str) -> list[bytes]:
     for name in expand_braces(pattern):
         if glob.escape(name) == name:
             found.append(absolute(name))
-        elif matches := _data_files(map(absolute, glob.iglob(name, recursive=True))):
+        elif matches := _data_files(_matches(name)):
             found += matches
         else:
             raise NotFoundError(errno.ENOENT, f"{name}: no data set matches this pattern")
     return found
+
+
+def _matches(pattern: str) -> Iterator[bytes]:
+    """The files that match, and shard 0 of each set whose stem does: `*.prec` must not omit sharded sets."""
+    yield from map(absolute, glob.iglob(pattern, recursive=True))
+    if pattern.endswith("*"):
+        return
+    for end in _FIRST_SHARDS:
+        for path in _data_files(map(absolute, glob.iglob(pattern + end.decode(), recursive=True))):
+            if _core.stem_of(path) + end == path:
+                yield path
 
 
 def expand_braces(pattern: str) -> list[str]:
@@ -112,4 +123,5 @@ def _in_folder(folder: bytes) -> list[bytes]:
             f"{os.fsdecode(folder)}: this folder holds {len(stems)} data sets ({', '.join(names[:5])}); "
             "name one, or join them with a list or a pattern"
         )
-    return files
+    # By its stem, so that two sets which share one are refused as ambiguous.
+    return stems if len(stems) == 1 else files

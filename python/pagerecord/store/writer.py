@@ -65,8 +65,8 @@ class FileWriter:
         shards = whole_number("shard_num", shard_num, 1, _core.MAX_SHARDS)
         if not isinstance(overwrite, bool):
             raise ArgumentTypeError(f"overwrite must be True or False, not {show(overwrite)}")
-        if stem.endswith(b"/"):
-            raise UsageError(f"{os.fsdecode(stem)} names a folder; add a file name")
+        if os.path.basename(os.fsdecode(file_name)) in ("", ".", ".."):
+            raise UsageError(f"{os.fsdecode(file_name)} names a folder; add a file name")
         self._start(_core.Writer.create(stem, shards, overwrite), stem)
 
     @classmethod
