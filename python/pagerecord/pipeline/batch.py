@@ -25,7 +25,7 @@ class Batch(Dataset):
         return _Batches(self._source._plan(epoch), self._size, len(self))
 
     def __repr__(self) -> str:
-        return f"{self._source!r}.batch({self._size})"
+        return f"{self._source!r}.batch({self._size}{', drop_remainder=True' * self._drop_remainder})"
 
 
 class _Batches(Plan):

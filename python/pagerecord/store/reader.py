@@ -68,7 +68,7 @@ class Reader(Dataset):
         """The row at a position as a dict, or for a slice a view."""
         try:
             row = self._rows[operator.index(key)]  # type: ignore[arg-type]
-        except IndexError:
+        except (IndexError, OverflowError):
             raise PositionError(f"position {key} is out of range for {len(self)} rows") from None
         except TypeError:
             if not isinstance(key, slice):
@@ -76,7 +76,7 @@ class Reader(Dataset):
                 raise ArgumentTypeError(
                     f"an index is a position or a slice, not {show(key)}; see {advice}()"
                 ) from None
-            return self._view(pick(self._rows, range(len(self))[key]))
+            return self._view(pick(self._rows, _sliced(len(self), key)))
         return self._projection.row(row)
 
     def take(self, positions: ArrayLike) -> dict[str, Any]:
@@ -241,6 +241,17 @@ class _Stored(Plan):
 
     def batch_step(self, size: int) -> int:
         return max(1, min(_BATCHES_BYTES // (size * self._row_bytes), _MOST_BATCHES))
+
+
+def _sliced(size: int, cut: slice) -> range:
+    try:
+        positions = range(size)[cut]
+    except TypeError:
+        raise ArgumentTypeError(f"a slice is made of integers, not {show(cut)}") from None
+    except ValueError:
+        raise UsageError("the step of a slice cannot be 0") from None
+    # The step of a range with one row or none means nothing, and may exceed 64 bits.
+    return positions if len(positions) > 1 else range(positions.start, positions.start + len(positions))
 
 
 def _reversed(rows: Positions) -> Positions:
