@@ -1,0 +1,216 @@
+"""A damaged set gives the right rows or an error that names the file, and never a wrong byte."""
+
+import os
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+import pagerecord as pr
+from sample_sets import append, batch_rows, contents, create, exact, make_rows, run_python
+
+ROWS = make_rows(0, 300)
+SECTOR = 4096
+
+
+@pytest.fixture
+def path(tmp_path):
+    return create(tmp_path / "t", ROWS, 3)
+
+
+def flip(file, offset, bit=0):
+    with open(file, "r+b") as stream:
+        stream.seek(offset)
+        byte = stream.read(1)[0]
+        stream.seek(offset)
+        stream.write(bytes([byte ^ 1 << bit]))
+
+
+def damage_row(folder, number):
+    """Flips a bit in a row's bytes, and returns the file."""
+    marker = b"<%d>..." % number
+    (file,) = (file for file in folder.glob("t?") if marker in file.read_bytes())
+    flip(file, file.read_bytes().index(marker))
+    return file
+
+
+def assert_refused(path, message):
+    for use in (list, lambda reader: reader.column("id"), pr.Reader.verify):
+        with pytest.raises(pr.CorruptionError, match=message):
+            use(pr.open(path))
+    before = contents(path.parent)
+    with pytest.raises(pr.PageRecordError, match=message.partition(":")[0] + ": "):
+        pr.FileWriter.open_for_append(path)
+    assert contents(path.parent) == before
+
+
+def test_a_flipped_bit_gives_the_right_rows_or_names_its_file(tmp_path):
+    schema = {
+        "n": {"type": "int16", "nullable": True},
+        "text": {"type": "string"},
+        "data": {"type": "bytes", "nullable": True},
+        "fixed": {"type": "uint8", "shape": [3]},
+        "boxes": {"type": "int8", "shape": [-1, 2]},
+    }
+    rows = [
+        {
+            "n": i % 3 or None,
+            "text": "é" * (i % 4),
+            "data": bytes(i % 9) or None,
+            "fixed": np.full(3, i, "uint8"),
+            "boxes": np.full((i % 3, 2), i, "int8"),
+        }
+        for i in range(90)
+    ]
+    append(create(tmp_path / "t", rows[:60], 2, schema), rows[60:])
+    expected = exact(rows)
+    reads = [
+        lambda reader: exact(list(reader)) == expected,
+        lambda reader: exact(batch_rows(schema, reader.take(range(90)[::-1]))) == expected[::-1],
+        # No byte is outside its view: where it does not raise, it warns.
+        lambda reader: str(file) in "".join(reader.verify()),
+    ]
+    generator, refusals = random.Random(0), 0
+    for file in tmp_path / "t0", tmp_path / "t1":
+        headers = [sector * SECTOR + at for sector in range(3) for at in range(0, 50, 3)]
+        for offset in headers + generator.sample(range(3 * SECTOR, file.stat().st_size), 250):
+            bit = generator.randrange(8)
+            flip(file, offset, bit)
+            messages = []
+            for read in reads:
+                try:
+                    with pr.open(tmp_path / "t0") as reader:
+                        assert read(reader), (file.name, offset, bit, len(messages))
+                except pr.CorruptionError as error:
+                    messages.append(str(error))
+            assert all(str(file) in message for message in messages), (offset, messages)
+            refusals += bool(messages)
+            flip(file, offset, bit)
+    assert refusals > 400
+
+
+def test_a_damaged_value_is_named_and_costs_no_other(path):
+    file = damage_row(path.parent, 123)
+    reader = pr.open(path)
+    for read in (lambda: reader[123], lambda: reader.take([1, 123]), lambda: list(reader.shuffle())):
+        with pytest.raises(pr.CorruptionError) as caught:
+            read()
+        assert str(caught.value) == (
+            f'{file}: checksum mismatch in field "data", row 123; `pagerecord verify` lists all damage'
+        )
+    assert list(reader[:123]) + list(reader[124:]) == ROWS[:123] + ROWS[124:]
+    assert reader.select("id")[123] == {"id": 123}
+
+
+def test_verify_lists_all_damage_even_after_the_rows_were_read(path):
+    reader = pr.open(path)
+    assert (list(reader), reader.verify()) == (ROWS, [])
+    damaged = {number: damage_row(path.parent, number) for number in (0, 1, 100, 200, 299)}
+    with pytest.raises(pr.CorruptionError, match="and 2 more") as caught:
+        reader.verify()
+    assert list(caught.value.problems) == [
+        f'{file}: checksum mismatch in field "data", row {number}' for number, file in damaged.items()
+    ]
+
+
+@pytest.mark.parametrize("record", [1, 2])
+def test_a_damaged_record_falls_back_to_its_twin_and_is_repaired(path, record):
+    append(path, make_rows(300, 310))
+    flip(f"{path}0", record * SECTOR + 5)
+    assert list(pr.open(path)) == make_rows(0, 310)
+    assert ["its twin is in use" in line for line in pr.open(path).verify()] == [True]
+    append(path, make_rows(310, 311))
+    assert pr.open(path).verify() == []
+
+
+@pytest.mark.parametrize("size", [0, 10, 5000, 3 * SECTOR, -1])
+@pytest.mark.parametrize("shard", [0, 2])
+def test_a_truncated_shard_is_named(path, shard, size):
+    file = f"{path}{shard}"
+    os.truncate(file, size % os.path.getsize(file))
+    assert_refused(path, f"t{shard}: .*(truncated|empty)")
+
+
+@pytest.mark.parametrize("shard", [0, 1, 2])
+@pytest.mark.parametrize("rows", [300, 1], ids=["full", "empty shards"])
+def test_a_missing_shard_is_named(tmp_path, shard, rows):
+    create(tmp_path / "t", ROWS[:rows], 3)
+    os.remove(tmp_path / f"t{shard}")
+    assert_refused(tmp_path / "t", f"t{shard}: shard {shard} of 3 is missing")
+
+
+@pytest.mark.parametrize("shard", [0, 1])
+def test_a_stale_shard_is_named(path, shard):
+    file = path.with_name(f"t{shard}")
+    old = file.read_bytes()
+    append(path, make_rows(300, 600))
+    file.write_bytes(old)
+    assert_refused(path, f"t{shard}: .*stale copy")
+
+
+def test_swapped_shards_are_named(path):
+    one, two = path.with_name("t1"), path.with_name("t2")
+    first, second = one.read_bytes(), two.read_bytes()
+    one.write_bytes(second)
+    two.write_bytes(first)
+    assert_refused(path, "t1: this is shard 2.*swapped")
+
+
+def test_a_foreign_shard_is_named_though_it_has_the_same_rows(path):
+    shutil.copy(f"{create(path.with_name('u'), ROWS, 3)}1", f"{path}1")
+    assert_refused(path, "t1: foreign shard")
+
+
+def test_a_pattern_does_not_pass_over_a_set_whose_start_is_damaged(tmp_path):
+    for name in "part-1", "part-2":
+        create(tmp_path / name, ROWS)
+    flip(tmp_path / "part-2", 0)
+    for source in tmp_path, tmp_path / "part-*":
+        with pytest.raises(pr.CorruptionError, match="part-2"):
+            pr.open(source)
+
+
+def test_bytes_after_the_last_commit_are_ignored(path):
+    for shard in range(3):
+        with open(f"{path}{shard}", "ab") as stream:
+            stream.write(b"\xff" * 5000)
+    assert list(pr.open(path)) == ROWS
+    append(path, make_rows(300, 400))
+    assert (list(pr.open(path)), pr.open(path).verify()) == (make_rows(0, 400), [])
+
+
+# In a process of its own, since touching a mapping past the end of its file is fatal unless it is guarded.
+@pytest.mark.parametrize("handler", ["pass", "faulthandler.enable()"], ids=["plain", "faulthandler"])
+@pytest.mark.parametrize("size", [40, 100_000], ids=["small values", "large values"])
+def test_truncation_under_an_open_reader_is_an_error(tmp_path, size, handler):
+    pr.write(tmp_path / "t", make_rows(0, 2_000_000 // size, size))
+    code = f"""
+        import faulthandler, os
+        reader = pr.open(sys.argv[1])
+        list(reader)
+        {handler}
+        os.truncate(sys.argv[1], 20_000)
+        for read in lambda: reader[-1], lambda: list(reader), lambda: reader.column("data"), reader.verify:
+            try:
+                read()
+            except pr.CorruptionError as error:
+                print(sys.argv[1] in str(error) and "truncated" in str(error))
+    """
+    assert run_python(code, tmp_path / "t").split() == ["True"] * 4
+
+
+@pytest.mark.parametrize("warm", [False, True], ids=["unread", "read"])
+def test_copying_a_set_over_an_open_one_gives_none_of_its_rows(tmp_path, warm):
+    reader = pr.open(create(tmp_path / "t", make_rows(100, 400)))
+    if warm:
+        list(reader)
+    shutil.copyfile(create(tmp_path / "u", make_rows(400, 700)), tmp_path / "t")
+    for read in (
+        lambda: reader[7],
+        lambda: reader.take([7]),
+        lambda: reader.column("id"),
+        lambda: list(reader),
+    ):
+        with pytest.raises((pr.StaleError, pr.CorruptionError), match="/t: "):
+            read()
