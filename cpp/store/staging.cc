@@ -16,21 +16,49 @@ std::unique_ptr<FileLock> Lock(FileSystem& files, const std::string& path, LockM
   return lock;
 }
 
+// An index is derived, so trouble with one must not fail a commit or keep out the next writer.
+template <typename Action>
+void IgnoreFailure(const Action& action) {
+  try {
+    action();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): readers do not trust an index that stays
+  }
+}
+
+// Unless `surely_ours`, the file goes only if it is marked as an index.
+void RemoveIndex(FileSystem& files, const std::string& shard_name, bool surely_ours) {
+  RemoveUnfinishedIndex(files, shard_name);
+  IgnoreFailure([&] {
+    const std::string name = IndexName(shard_name);
+    if (!surely_ours) {
+      const auto file = files.Open(name, OpenMode::kRead);
+      if (!file || !HasIndexSignature(ReadStart(*file, kIndexSignatureSize).bytes())) return;
+    }
+    files.Remove(name);
+  });
+}
+
 void FinishPending(FileSystem& files, const std::string& stem, const Pending& pending) {
   // Whoever published the note may have died before it reached the disk.
   files.SyncFolderOf(stem);
   const Location fresh{stem, pending.fresh};
   for (uint32_t shard = 0; shard < pending.fresh.shard_count; ++shard) {
     const std::string staged = StagedShardName(stem, shard);
-    if (ProbePreamble(files, staged) == fresh.PreambleOf(shard)) files.Rename(staged, fresh.ShardName(shard));
+    if (ProbePreamble(files, staged) != fresh.PreambleOf(shard)) continue;
+    // Any later commit makes an index that is missing, but leaves that of a shard it does not change.
+    RemoveIndex(files, fresh.ShardName(shard), false);
+    files.Rename(staged, fresh.ShardName(shard));
   }
   for (const SetIdentity& identity : pending.replaced) {
     for (uint32_t shard = 0; shard < identity.shard_count; ++shard) {
       const std::string name = Location{stem, identity}.ShardName(shard);
       const auto preamble = ProbePreamble(files, name);
-      if (!preamble || preamble->set != identity.set) continue;
-      files.Remove(IndexName(name));
-      files.Remove(name);
+      if (preamble && preamble->set == identity.set) {
+        RemoveIndex(files, name, true);
+        files.Remove(name);
+      } else if (!files.Exists(name)) {
+        RemoveIndex(files, name, false);  // A power cut can keep the second removal and lose the first.
+      }
     }
   }
   files.SyncFolderOf(stem);
@@ -55,10 +83,27 @@ std::unique_ptr<FileLock> LockShard(FileSystem& files, const std::string& path) 
 void Recover(FileSystem& files, const std::string& stem) {
   if (const auto pending = ReadPending(files, stem)) FinishPending(files, stem, *pending);
   files.Remove(StagedName(PendingName(stem)));
-  // They are made in rising order and removed in falling order, so those left start at 0.
-  uint32_t count = 0;
-  while (count < kMaxShards && files.Exists(StagedShardName(stem, count))) ++count;
-  while (count > 0) files.Remove(StagedShardName(stem, --count));
+  // Staged shard 0 is on disk before the others are made and until they are gone, so it tells whether to
+  // look for them. A power cut can leave any subset.
+  if (!files.Exists(StagedShardName(stem, 0))) return;
+  for (uint32_t shard = 1; shard < kMaxShards; ++shard) files.Remove(StagedShardName(stem, shard));
+  files.SyncFolderOf(stem);
+  files.Remove(StagedShardName(stem, 0));
+}
+
+void RemoveUnfinishedIndex(FileSystem& files, const std::string& shard_name) {
+  IgnoreFailure([&] { files.Remove(StagedName(IndexName(shard_name))); });
+}
+
+std::vector<std::unique_ptr<File>> CreateStagedShards(FileSystem& files, const Location& fresh) {
+  std::vector<std::unique_ptr<File>> shards;
+  for (uint32_t shard = 0; shard < fresh.identity.shard_count; ++shard) {
+    if (shard == 1) files.SyncFolderOf(fresh.stem);  // Recover depends on this order.
+    const std::string name = StagedShardName(fresh.stem, shard);
+    files.Remove(name);  // Recover misses it if somebody has removed staged shard 0 alone.
+    shards.push_back(files.Open(name, OpenMode::kCreate));
+  }
+  return shards;
 }
 
 std::vector<SetIdentity> ClaimNames(FileSystem& files, const Location& fresh, bool overwrite) {

@@ -23,6 +23,12 @@ std::unique_ptr<FileLock> LockShard(FileSystem& files, const std::string& path);
 // Completes a commit that is pending, and removes staged files that no commit needs.
 void Recover(FileSystem& files, const std::string& stem);
 
+// Removes what a crash left of a build of this shard's index. It throws no Error.
+void RemoveUnfinishedIndex(FileSystem& files, const std::string& shard_name);
+
+// An empty file for each shard, under its staged name.
+std::vector<std::unique_ptr<File>> CreateStagedShards(FileSystem& files, const Location& fresh);
+
 // The sets that a new one at `fresh` would replace. Throws kStorage (EEXIST) if there is one and
 // `overwrite` is false, or if a name that it needs is taken by a file that is not to be replaced.
 std::vector<SetIdentity> ClaimNames(FileSystem& files, const Location& fresh, bool overwrite);

@@ -22,9 +22,7 @@ std::unique_ptr<Writer> Writer::Create(FileSystem& files, const std::string& ste
   writer->manifest_.shard_sizes.assign(shard_count, kHeaderSize);
   writer->may_discard_ = true;
   ClaimNames(files, writer->location_, overwrite);
-  for (uint32_t shard = 0; shard < shard_count; ++shard) {
-    writer->shards_.push_back(files.Open(StagedShardName(stem, shard), OpenMode::kCreate));
-  }
+  writer->shards_ = CreateStagedShards(files, writer->location_);
   return writer;
 }
 
@@ -50,6 +48,7 @@ void Writer::OpenForUpdate(const Snapshot& snapshot) {
     shards_.push_back(OpenShardFile(files_, location_, shard, OpenMode::kUpdate).file);
   }
   for (uint32_t shard = 0; shard < snapshot.shard_count(); ++shard) {
+    RemoveUnfinishedIndex(files_, location_.ShardName(shard));
     const Header& header = snapshot.shard(shard).header();
     const CommitRecord newest = header.Newest().value_or(record_);
     for (size_t slot = 0; slot < header.records.size(); ++slot) {
