@@ -17,6 +17,8 @@ using Page = std::array<uint8_t, kIndexPageSize>;
 constexpr int kReservedBytes = 4;
 constexpr size_t kChecksumOffset = kIndexPageSize - kReservedBytes;
 constexpr size_t kSaltOffset = 60;
+// SQLite keeps the page at 1 GiB for locks. It never writes it, so that page has no checksum.
+constexpr uint64_t kLockPageOffset = uint64_t{1} << 30;
 
 }  // namespace
 
@@ -66,7 +68,7 @@ void CheckedDatabase::ReadPage(uint64_t offset, uint8_t* page) const {
   if (file_->Read(offset, {page, kIndexPageSize}) != kIndexPageSize) {
     Fail(ErrorKind::kCorruption, file_->path(), ": the index is truncated");
   }
-  if (Load<uint32_t>(page + kChecksumOffset) != Checksum(offset, page)) {
+  if (offset != kLockPageOffset && Load<uint32_t>(page + kChecksumOffset) != Checksum(offset, page)) {
     Fail(ErrorKind::kCorruption, file_->path(), ": checksum mismatch in index page ",
          offset / kIndexPageSize + 1);
   }
