@@ -17,7 +17,7 @@ from ..errors import ArgumentTypeError, QueryError
 from ..pipeline.plan import Positions
 from ..schema import ROW_ID, Field, Schema, is_unicode
 from . import sql_text
-from .sql_values import SqlValue, from_sql, to_sql
+from .sql_values import SqlValue, from_sql, plain, to_sql
 
 # SQLite's limits, less room for the row id and for other parameters.
 _MOST_COLUMNS = 1999
@@ -57,7 +57,7 @@ class Queries:
         """The rows whose field has this value, or one of these. None and NaN match themselves alone."""
         field = self._scalar_field(name)
         column = '"' + name.replace('"', '""') + '"'
-        options = list(wanted) if _is_list(wanted) else [wanted]
+        options = [plain(one) for one in (wanted if _is_list(wanted) else [wanted])]
         nulls = [one is None for one in options if one is None or _is_nan(one)]
         options = [one for one in options if not (one is None or _is_nan(one))]
         if options and field.type == "json":
@@ -65,7 +65,7 @@ class Queries:
                 f"field \"{name}\" is json; compare a part, as in json_extract({column}, '$.key') = ?"
             )
         if len(options) == 1:
-            found = [self.matching(scope, f"{column} = ?", options).ids]
+            found = [self.matching(scope, f"{column} = :value", [{"value": options[0]}]).ids]
         else:
             found = [
                 self.matching(scope, f"{column} IN ?", [options[at : at + _MOST_IN_LIST]]).ids
@@ -118,10 +118,24 @@ class Queries:
             return scalars
         return [at for at in scalars if self._schema.fields[at].name.lower() in parsed.names]
 
+    def _check_integer_operands(self, parsed: sql_text.Parsed) -> None:
+        """SQLite would take each large uint64 for 2^63 - 1, and give a wrong answer without a word."""
+        for name in sorted(parsed.integer_operands):
+            field = self._by_name.get(name)
+            if field is None or field.type != "uint64":
+                continue
+            *_, highest = self._table.stored_statistics(self._schema.positions[field.name])
+            if highest is not None and highest >= 2**63:
+                raise QueryError(
+                    f'field "{field.name}" has values of 2^63 or more, which % and bit operators cannot take; '
+                    "take; apply NumPy's to column() instead"
+                )
+
     def _bind(
         self, sql: str, parsed: sql_text.Parsed, parameters: Sequence[Any]
     ) -> tuple[str, list[SqlValue]]:
         """The SQL with a plain `?` for each constant that is bound, and the values of those."""
+        self._check_integer_operands(parsed)
         named: Mapping[str, Any] = {}
         if len(parameters) == 1 and isinstance(parameters[0], Mapping):
             named, parameters = parameters[0], ()
@@ -163,7 +177,9 @@ class Queries:
             message = str(error)
             if match := re.match(r'no such column: (?:"(.*)" - should|(.*))', message, re.DOTALL):
                 name = match[1] or match[2]
-                if field := self._by_name.get(name.lower()):
+                field = self._by_name.get(name.lower())
+                # SQLite ignores the case of ASCII letters alone.
+                if field is not None and field.name.encode().lower() == name.encode().lower():
                     self._scalar_field(field.name)
                     message = f'field "{name}" is not among those selected'
                 else:
@@ -200,4 +216,4 @@ def _is_list(value: Any) -> bool:
 
 
 def _is_nan(value: object) -> bool:
-    return isinstance(value, float | np.floating) and math.isnan(value)
+    return isinstance(value, float) and math.isnan(value)

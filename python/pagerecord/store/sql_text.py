@@ -17,18 +17,18 @@ _TOKEN = re.compile(
       |(?P<blob>[xX]'[^']*')
       |(?P<string>'(?:[^']|'')*')
       |(?P<quoted>"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\])
-      |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.]))
-      |(?P<parameter>\?[0-9]*|[:@$]\w+)
+      |(?P<number>(?:0[xX][0-9a-fA-F]{1,16}|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?![\w.]))
+      |(?P<parameter>\?[0-9]*|[:@$\#][\w$\x80-\U0010ffff]+)
       |(?P<word>[\w$\x80-\U0010ffff]+)
       |(?P<operator>->>|->|\|\||<<|>>|<=|>=|==|!=|<>|.)""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _COMPARISONS = frozenset(("=", "==", "!=", "<>", "<", "<=", ">", ">=", "IS"))
+_INTEGER_OPERATORS = frozenset(("%", "&", "|", "<<", ">>", "~"))
 # What binds at least as tightly as a comparison, and so makes its neighbour part of a larger operand.
-_BINDING = _COMPARISONS | {"+", "-", "*", "/", "%", "||", "&", "|", "<<", ">>", "~", "->", "->>", "."}
-_BEFORE_OPERAND = frozenset(
-    ("", "(", ",", "AND", "OR", "NOT", "WHERE", "HAVING", "ON", "WHEN", "THEN", "ELSE", "SELECT")
-)
+_BINDING = _COMPARISONS | _INTEGER_OPERATORS | {"+", "-", "*", "/", "||", "->", "->>", "."}
+_CLAUSES = frozenset(("SELECT", "DISTINCT", "WHERE", "HAVING", "ON", "BY", "WHEN", "THEN", "ELSE"))
+_BEFORE_OPERAND = _CLAUSES | {"", "(", ",", "AND", "OR", "NOT"}
 
 
 class _Token(NamedTuple):
@@ -40,7 +40,8 @@ class _Token(NamedTuple):
     @property
     def symbol(self) -> str:
         """A keyword in upper case, or an operator. No other token has a symbol that means anything."""
-        return self.text.upper() if self.kind in ("word", "operator", "edge") else self.kind
+        is_plain = self.kind in ("word", "operator", "edge") and self.text.isascii()
+        return self.text.upper() if is_plain else self.kind
 
 
 _EDGE = _Token("edge", "", 0, 0)
@@ -58,6 +59,7 @@ class Constant(NamedTuple):
 class Parsed(NamedTuple):
     constants: tuple[Constant, ...]  # each parameter, and each literal that is compared with a name
     names: frozenset[str]  # in lower case
+    integer_operands: frozenset[str]  # those of the names that stand beside % or a bit operator
     positional: int  # how many parameters it takes by position
     balanced: bool  # no parenthesis closes that it did not open
 
@@ -67,11 +69,13 @@ def parse(sql: str) -> Parsed:
     found = (_Token(m.lastgroup or "", m[0], m.start(), m.end()) for m in _TOKEN.finditer(sql))
     tokens = [_EDGE, *(token for token in found if token.kind != "space"), *[_EDGE] * 4]
     compared: dict[int, tuple[int, str]] = {}  # a constant's last token: its first, and the name
-    names = set()
+    names, integer_operands = set(), set()
     for at, token in enumerate(tokens):
         if token.kind in ("word", "quoted") and tokens[at + 1].symbol not in ("(", "."):
             name = token.text if token.kind == "word" else _unquote(token.text)
             names.add(name.lower())
+            if {tokens[_name_start(tokens, at) - 1].symbol, tokens[at + 1].symbol} & _INTEGER_OPERATORS:
+                integer_operands.add(name.lower())
             for first, last in _constants_beside(tokens, at):
                 compared[last] = (first, name)
     constants = []
@@ -94,7 +98,7 @@ def parse(sql: str) -> Parsed:
         elif other is not None:
             literal = _literal(token, negative=tokens[first].symbol == "-")
             constants.append(Constant(tokens[first].start, token.end, None, literal, other, False))
-    return Parsed(tuple(constants), frozenset(names), positional, balanced)
+    return Parsed(tuple(constants), frozenset(names), frozenset(integer_operands), positional, balanced)
 
 
 def _unquote(text: str) -> str:
@@ -104,7 +108,11 @@ def _unquote(text: str) -> str:
 def _literal(token: _Token, negative: bool) -> int | float | str:
     if token.kind == "string":
         return _unquote(token.text)
-    number = int(token.text) if token.text.isdigit() and len(token.text) < 300 else float(token.text)
+    number: int | float
+    if token.text[:2].lower() == "0x":
+        number = int(token.text, 16)
+    else:
+        number = int(token.text) if token.text.isdigit() and len(token.text) < 300 else float(token.text)
     return -number if negative else number
 
 
@@ -116,29 +124,39 @@ def _constant_at(tokens: list[_Token], at: int) -> int | None:
     return at if is_constant and tokens[at + 1].symbol not in _BINDING - _COMPARISONS else None
 
 
+def _name_start(tokens: list[_Token], at: int) -> int:
+    """The first token of a name, which is its table's if it has one."""
+    return at - 2 if tokens[at - 1].symbol == "." and at > 2 else at
+
+
 def _constants_beside(tokens: list[_Token], at: int) -> list[tuple[int, int]]:
     """The first and last token of each constant that the name at `at` is directly compared with."""
-    start = at - 2 if tokens[at - 1].symbol == "." and at > 2 else at
-    end = at
+    start, end = _name_start(tokens, at), at
     while tokens[start - 1].symbol == "(" and tokens[end + 1].symbol == ")":
         if tokens[start - 2].symbol not in _BEFORE_OPERAND | _COMPARISONS:
             break
         start, end = start - 1, end + 1
-    if tokens[start - 1].symbol in _COMPARISONS and tokens[end + 1].symbol not in _BINDING:
-        for first in (start - 3, start - 2):
+    before = tokens[start - 1].symbol
+    if (before in _COMPARISONS or before == "BETWEEN") and tokens[end + 1].symbol not in _BINDING:
+        last = start - 2 - (before == "BETWEEN" and tokens[start - 2].symbol == "NOT")
+        for first in (last - 1, last):
             if (
                 first > 0
                 and tokens[first - 1].symbol in _BEFORE_OPERAND
-                and _constant_at(tokens, first) == start - 2
+                and _constant_at(tokens, first) == last
             ):
-                return [(first, start - 2)]
-    return [] if tokens[start - 1].symbol in _BINDING else _constants_after(tokens, end + 1)
+                return [(first, last)]
+    return [] if before in _BINDING else _constants_after(tokens, end + 1)
 
 
 def _constants_after(tokens: list[_Token], at: int) -> list[tuple[int, int]]:
     at += tokens[at].symbol == "NOT"
     operator = tokens[at].symbol
-    at += 2 if operator == "IS" and tokens[at + 1].symbol == "NOT" else 1
+    at += 1
+    if operator == "IS":
+        at += tokens[at].symbol == "NOT"
+        if tokens[at].symbol == "DISTINCT" and tokens[at + 1].symbol == "FROM":
+            at += 2
     starts = []
     if operator in _COMPARISONS or (operator == "IN" and tokens[at].kind == "parameter"):
         starts = [at]
@@ -146,7 +164,21 @@ def _constants_after(tokens: list[_Token], at: int) -> list[tuple[int, int]]:
         starts = [at, *_after_each(tokens, at, "AND")[:1]]
     elif operator == "IN" and tokens[at].symbol == "(" and tokens[at + 1].symbol != "SELECT":
         starts = [at + 1, *_after_each(tokens, at + 1, ",")]
-    return [(start, last) for start in starts if (last := _constant_at(tokens, start)) is not None]
+    return [found for start in starts if (found := _operand_at(tokens, start)) is not None]
+
+
+def _operand_at(tokens: list[_Token], at: int) -> tuple[int, int] | None:
+    """The first and last token of a constant that is a whole operand, within any parentheses."""
+    first = at
+    while tokens[first].symbol == "(":
+        first += 1
+    last = _constant_at(tokens, first)
+    if last is None:
+        return None
+    end = last + 1 + first - at
+    if any(token.symbol != ")" for token in tokens[last + 1 : end]):
+        return None
+    return None if tokens[end].symbol in _BINDING - _COMPARISONS else (first, last)
 
 
 def _after_each(tokens: list[_Token], at: int, separator: str) -> list[int]:

@@ -6,6 +6,7 @@ import datetime as dt
 import json
 import math
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -21,17 +22,31 @@ SqlValue = int | float | str | bytes | None
 _ISO_TIME = re.compile(
     r"(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d)(:\d\d)?(?:\.(\d{1,6}))?\s*(Z|[-+]\d\d:\d\d)?)?", re.ASCII
 )
+# As in JSON, so that 007 stays text.
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,300})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _LARGE_UNSIGNED = re.compile(rb"[01][0-9]{19}")
+
+
+class Untyped(str):
+    """Text from a command line. It takes the type of its field, or else the type that it looks like."""
+
+
+def plain(value: Any) -> Any:
+    """Python's own value for a NumPy scalar or a 0-d array, and None for a masked one."""
+    if getattr(value, "ndim", None) == 0 and not isinstance(value, np.generic):
+        value = None if np.ma.is_masked(value) else np.asarray(value)[()]
+    if isinstance(value, np.generic) and not isinstance(value, np.datetime64 | np.timedelta64):
+        return float(value) if isinstance(value, np.floating) else value.item()
+    return value
 
 
 def to_sql(value: Any, field: Field | None) -> SqlValue:
     """A constant, as it must be to compare rightly with `field`, if it is compared with one."""
-    if getattr(value, "ndim", None) == 0 and not isinstance(value, np.generic):
-        value = np.asarray(value)[()]
-    if isinstance(value, np.generic) and not isinstance(value, np.datetime64 | np.timedelta64):
-        value = float(value) if isinstance(value, np.floating) else value.item()
+    value = plain(value)
     if value is None:
         return None
+    if field is None and isinstance(value, Untyped) and _NUMBER.fullmatch(value):
+        value = json.loads(value)
     if field is not None and field.type in NUMERIC_TYPES and isinstance(value, str):
         value = _number_named(value, field)
     if field is None or _suits(value, field):
@@ -58,6 +73,8 @@ def _number_named(text: str, field: Field) -> int | float | str:
     classes: list[str] = json.loads(field.attributes).get("classes", [])
     if text in classes:
         return classes.index(text)
+    if field.type == "bool" and text.lower() in ("false", "true"):
+        return text.lower() == "true"
     for parse in (int, float):
         try:
             return parse(text)
@@ -75,9 +92,9 @@ def _number(number: int | float, field: Field | None) -> SqlValue:
     if kind == "uint64" and number >= 2**63:
         return b"%020d" % int(min(number, 2**64))
     if isinstance(number, int) and not -(2**63) <= number < 2**63:
-        wide = float(number) if abs(number) < 2**1023 else math.inf if number > 0 else -math.inf
-        # Rounded, it must still lie beyond every int64.
-        number = math.nextafter(wide, -math.inf) if wide == -(2**63) else wide
+        number = float(number) if abs(number) <= sys.float_info.max else math.inf if number > 0 else -math.inf
+        if number == -(2**63) and (field is None or field.dtype.kind != "f"):
+            number = math.nextafter(number, -math.inf)  # Rounded, it must still lie beyond every int64.
     if field is not None and kind in ("float16", "float32"):
         with np.errstate(over="ignore"):
             rounded = float(field.dtype.type(number))
@@ -92,8 +109,14 @@ def _time(value: Any, field: Field | None) -> str:
     except ValueError as fault:
         raise QueryError(f"{about}{show(value)} {fault}") from None
     text = times.timestamp_of(count).isoformat(" ", "microseconds")[:26]
-    is_date = field.type == "date" if field is not None else type(value) is dt.date
+    is_date = field.type == "date" if field is not None else _is_date(value)
     return text[:10] if is_date and count % times.DAY == 0 else text
+
+
+def _is_date(value: dt.date | np.datetime64) -> bool:
+    if isinstance(value, np.datetime64):
+        return np.datetime_data(value.dtype)[0] in ("Y", "M", "W", "D")
+    return not isinstance(value, dt.datetime)
 
 
 def _parse_time(text: str) -> dt.datetime:
