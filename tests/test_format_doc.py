@@ -1,0 +1,164 @@
+"""docs/format.md is enough to read a set: a reader that follows it agrees with the real one."""
+
+import datetime as dt
+import itertools
+import math
+import sqlite3
+import struct
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import format_reader
+import pagerecord as pr
+from format_reader import Commit, crc32c
+
+NUMERIC = format_reader.TYPES[:12]
+PLAIN = {
+    **{kind: {"type": kind} for kind in format_reader.TYPES[::-1]},
+    **{f"{kind} array": {"type": kind, "shape": [2, 3]} for kind in NUMERIC},
+    "ragged": {"type": "float32", "shape": [-1, 2, -1]},
+    "größe": {"type": "uint8", "classes": ["a", "b"]},
+}
+SCHEMA = {**PLAIN, **{f"{name}?": {**spec, "nullable": True} for name, spec in PLAIN.items()}}
+
+
+def make_value(spec, at):
+    kind = spec["type"]
+    if spec.get("nullable") and at % 3 == 1:
+        return None
+    if "shape" in spec:
+        shape = [(at + axis) % 4 if size == -1 else size for axis, size in enumerate(spec["shape"])]
+        return ((np.arange(math.prod(shape)) + at) % 5).astype(kind).reshape(shape)
+    if "int" in kind:
+        return [np.iinfo(kind).min, at % 100, np.iinfo(kind).max, 1][at % 4]
+    if "float" in kind:
+        return [math.nan, -0.0, at / 7, -at / 3][at % 4]
+    return {
+        "bool": at % 2 == 0,
+        "date": dt.date(1969, 12, 1) + dt.timedelta(at),
+        "timestamp": dt.datetime(1969, 12, 31) + dt.timedelta(hours=at, microseconds=at),
+        "string": "é\0" * (at % 40),
+        "json": {"at": [at, None]},
+        "bytes": bytes(range(at % 9)),
+    }[kind]
+
+
+def make_rows(start, stop, schema=SCHEMA):
+    return [{name: make_value(spec, at) for name, spec in schema.items()} for at in range(start, stop)]
+
+
+def exactly(rows):
+    """In a form whose equality tells apart types, shapes and the two zeros, and holds for NaN."""
+    return [
+        [
+            (name, (one.dtype, one.shape, one.tobytes()) if isinstance(one, np.ndarray) else repr(one))
+            for name, one in row.items()
+        ]
+        for row in rows
+    ]
+
+
+def assert_readers_agree(stem, version=None):
+    ours = Commit(stem, version)
+    with pr.open(stem, version) as real:
+        assert exactly(ours.rows) == exactly(real)
+        assert (ours.version, ours.description, ours.index_fields) == (
+            real.version,
+            real.description,
+            real.index_fields,
+        )
+        for field, (name, spec) in zip(ours.fields, real.schema.items(), strict=True):
+            declared = {
+                "type": field.type,
+                "shape": field.shape,
+                "nullable": field.nullable,
+                **field.attributes,
+            }
+            assert (field.name, declared) == (name, {"shape": [], "nullable": False, **spec})
+        for name, known in real.statistics.items():
+            del known["count"]
+            for key in ("min", "max"):
+                if isinstance(known[key], str):
+                    known[key] = known[key].encode()[:64]
+                if real.schema[name]["type"] == "json":  # The real reader does not show these.
+                    ours.statistics[name][key] = None
+            assert ours.statistics[name] == known, name
+    return ours
+
+
+def test_the_checksum_is_crc32c():
+    assert crc32c(b"123456789") == 0xE3069283
+
+
+@pytest.mark.parametrize("shards", [1, 3, 11])
+def test_all_types_in_each_commit(tmp_path, shards):
+    stem = tmp_path / "t.prec"
+    sizes = [0, 40, 41, 42, 90]
+    with pr.FileWriter(stem, shards) as writer:
+        writer.add_schema(SCHEMA, "all types")
+        writer.set_page_size(8192)
+    for start, stop in itertools.pairwise(sizes):
+        with pr.FileWriter.open_for_append(stem) as writer:
+            writer.add_index(["int32", "string?"] if start > 40 else [])
+            writer.write_raw_data(make_rows(start, stop))
+    for version, size in enumerate(sizes, 1):
+        assert len(assert_readers_agree(stem, version).rows) == size
+    assert (Commit(stem).version, Commit(stem).page_size) == (len(sizes), 8192)
+
+
+@pytest.mark.parametrize(("page_size", "rows", "groups"), [(1 << 23, 5000, 1), (1024, 10_000, 513)])
+def test_many_pages_in_a_group_and_many_groups_in_a_set(tmp_path, page_size, rows, groups):
+    schema = {name: SCHEMA[name] for name in ("bytes?", "int64?", "string?", "bool")}
+    with pr.FileWriter(tmp_path / "t") as writer:
+        writer.add_schema(schema)
+        writer.set_page_size(page_size)
+        writer.write_raw_data(make_rows(0, rows, schema))
+    assert len(assert_readers_agree(tmp_path / "t").lineages) >= groups
+
+
+@pytest.mark.parametrize("record", [4096, 8192])
+def test_a_damaged_record_and_an_uncommitted_tail_are_passed_over(tmp_path, record):
+    stem = tmp_path / "t"
+    pr.write(stem, make_rows(0, 5), SCHEMA)
+    content = bytearray(stem.read_bytes())
+    content[record] ^= 2
+    stem.write_bytes(content + b"tail")
+    assert len(assert_readers_agree(stem).rows) == 5
+
+
+def test_a_pending_file_commits_staged_shards(tmp_path):
+    stem = tmp_path / "t"
+    pr.write(stem, make_rows(0, 5), SCHEMA, shard_num=2)
+    pr.write(tmp_path / "new", make_rows(5, 30), SCHEMA, shard_num=2)
+    old, new = Commit(stem).set_id, Commit(tmp_path / "new").set_id
+    for shard in range(2):
+        (tmp_path / f"new{shard}").rename(f"{stem}.{shard}.staged")
+    assert len(assert_readers_agree(stem).rows) == 5
+    payload = struct.pack("<16sIB16sI", new, 2, 1, old, 2)
+    (tmp_path / "t.pending").write_bytes(payload + struct.pack("<I", crc32c(payload)) + b"PEND")
+    assert len(assert_readers_agree(stem).rows) == 25
+
+
+def test_index_files_are_as_described(tmp_path):
+    pr.write(tmp_path / "t", {"label": range(1000)}, index=["label"])
+    commit, content = Commit(tmp_path / "t"), (tmp_path / "t.db").read_bytes()
+    assert content[68:72] == b"PREC"
+    (salt,) = struct.unpack_from("<I", content, 60)
+    for number in range(len(content) // 4096):
+        page, crc = struct.unpack_from("<4092sI", content, number * 4096)
+        assert crc32c(page, (salt + number) % 2**32) == crc
+    with closing(sqlite3.connect(tmp_path / "t.db")) as database:
+        assert dict(database.execute("SELECT key, value FROM meta")) == {
+            "format": "1",
+            "set": commit.set_id.hex(),
+            "shard": "0",
+            "fields": '"label"',
+            "groups": str(len(commit.lineages)),
+            "lineage": str(int.from_bytes(commit.id[:8], "little")),
+            "rows": "1000",
+            "version": "1",
+            "commit": commit.id.hex(),
+            "description": "",
+        }
