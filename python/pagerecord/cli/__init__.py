@@ -7,7 +7,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import __version__
 from ..errors import PageRecordError
@@ -22,10 +22,27 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"pagerecord: {one_line(message)}; see `{self.prog} --help`\n")
 
 
+class _CommandParser(_Parser):
+    """Takes options anywhere among the positional arguments, as in `query SET CONDITION --json 3`."""
+
+    _is_parsing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._is_parsing:  # In older Pythons, an intermixed parse comes back here for each half.
+            return super().parse_known_args(args, namespace)
+        self._is_parsing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._is_parsing = False
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="pagerecord", description="Inspect, query and check PageRecord data sets.")
     parser.add_argument("--version", action="version", version=f"pagerecord {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        dest="command", metavar="COMMAND", required=True, parser_class=_CommandParser
+    )
     for module in (info, rows, maintenance):
         module.register(commands)
     return parser
@@ -40,11 +57,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.run(options)
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader has seen enough. Python flushes once more at exit, which must not fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _end_output()  # The reader has seen enough, which is no error.
     except KeyboardInterrupt:
         return 130
     except (PageRecordError, OSError, MemoryError) as error:
+        _end_output()
         print(f"pagerecord: {one_line(str(error) or 'out of memory')}", file=sys.stderr)
         return 1
     return 0
+
+
+def _end_output() -> None:
+    """Writes what is buffered, or drops it: Python flushes once more at exit, which must not fail."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,8 +8,6 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-import sqlite_utils
-
 from ..store.reader import Reader
 from .options import Commands, add_command
 from .output import one_line, print_json, print_rows, size_text
@@ -48,6 +46,8 @@ def index_summary(path: str) -> dict[str, Any] | None:
     """What an index file says of itself, or None if it is missing or unreadable. `verify` checks it."""
     if not os.path.isfile(path):
         return None
+    import sqlite_utils  # Slow to import, and no other command needs it.
+
     database = sqlite_utils.Database(
         sqlite3.connect(Path(path).as_uri() + "?immutable=1", uri=True), execute_plugins=False
     )

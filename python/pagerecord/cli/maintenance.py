@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 from collections.abc import Sequence
 
@@ -31,18 +32,26 @@ def verify(options: argparse.Namespace) -> None:
             error.problems or [str(error).partition("; `pagerecord verify`")[0]],
             error.warnings,
         )
+    # A reader that closes the pipe early must not turn damage into success.
+    with contextlib.suppress(BrokenPipeError):
+        _print_findings(rows, problems, warnings, options.json)
+    if problems:
+        raise CorruptionError(f"{options.set} is damaged in {len(problems)} place{'s' * (len(problems) > 1)}")
+
+
+def _print_findings(
+    rows: int | None, problems: Sequence[str], warnings: Sequence[str], as_json: bool
+) -> None:
     for level, lines in (("damage", problems), ("warning", warnings)):
         for line in lines:
-            if options.json:
+            if as_json:
                 print_json({"level": level, "message": line})
             else:
                 print(f"{level}: {one_line(line)}")
-    if options.json:
+    if as_json:
         print_json({"ok": not problems, "rows": rows, "damage": len(problems), "warnings": len(warnings)})
     elif not problems:
         print(f"ok: all {rows:,} rows are whole")
-    if problems:
-        raise CorruptionError(f"{options.set} is damaged in {len(problems)} place{'s' * (len(problems) > 1)}")
 
 
 def reindex(options: argparse.Namespace) -> None:

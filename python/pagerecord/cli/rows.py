@@ -8,6 +8,7 @@ from typing import Any
 
 from ..schema import ROW_ID
 from ..store.reader import Reader
+from ..store.sql_values import Untyped
 from .options import Commands, add_command, count
 from .output import print_json, print_rows
 
@@ -24,7 +25,9 @@ def register(commands: Commands) -> None:
     for parser in (first, matching):
         parser.add_argument("--columns", metavar="A,B", help="print only these fields")
     for parser in (matching, select):
-        parser.add_argument("parameters", metavar="PARAMETER", nargs="*", help="a value for each ?")
+        parser.add_argument(
+            "parameters", metavar="PARAMETER", nargs="*", default=[], type=Untyped, help="a value for each ?"
+        )
 
 
 def head(options: argparse.Namespace) -> None:
