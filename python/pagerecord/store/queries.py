@@ -127,7 +127,7 @@ class Queries:
             *_, highest = self._table.stored_statistics(self._schema.positions[field.name])
             if highest is not None and highest >= 2**63:
                 raise QueryError(
-                    f'field "{field.name}" has values of 2^63 or more, which % and bit operators cannot take; '
+                    f'field "{field.name}" has values of 2^63 or more, which % and bit operators cannot '
                     "take; apply NumPy's to column() instead"
                 )
 
