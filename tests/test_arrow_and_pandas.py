@@ -77,6 +77,18 @@ def test_a_table_is_checked_against_a_given_schema(tmp_path, make):
         pr.write(tmp_path / "b", make({"x": ["a", None]}), {"x": {"type": "string"}})
 
 
+def test_a_pandas_column_held_by_arrow_keeps_its_arrow_type(tmp_path):
+    series = pd.Series([[1], None], dtype=pd.ArrowDtype(pa.list_(pa.int8())))
+    expected = [{"type": "int8", "shape": [-1], "nullable": True}, [np.array([1], np.int8), None]]
+    assert exact(list(written(tmp_path / "t", series.to_frame("x")))) == exact(expected)
+
+
+@pytest.mark.parametrize("value", [pa.array([1, None]), pd.Series([1, None], dtype="Int64")])
+def test_a_null_within_an_array_does_not_become_nan(tmp_path, value):
+    with pytest.raises(pr.RowError, match='row 0, field "x": a part of the array is null'):
+        pr.write(tmp_path / "t", [{"x": value}], {"x": {"type": "float64", "shape": [-1]}})
+
+
 def test_two_columns_with_one_name_are_refused(tmp_path):
     for table in pa.table([[1], [2]], names=["x", "x"]), pd.DataFrame([[1, 2]], columns=["x", "x"]):
         with pytest.raises(pr.RowError, match='field "x": 2 columns have this name'):

@@ -90,6 +90,8 @@ REFUSED = [
     ("uint8", [-1], np.array([1, 256]), "256 does not fit uint8"),
     ("uint8", [-1], b"ab", r"expected uint8\[-1\], found bytes"),
     ("int32", [2], np.ma.MaskedArray([1, 2], [True, False]), "partly masked"),
+    ("int32", [1, 2], [np.ma.MaskedArray([1, 2], [True, False])], "a part of the array is null"),
+    ("float32", [2], [1.0, np.ma.masked], "a part of the array is null"),
     ("string", [], b"a", "expected string, found bytes b'a'; decode it"),
     ("string", [], 1, "expected string, found int 1"),
     ("string", [], "a\ud800", "lone surrogate"),

@@ -55,6 +55,17 @@ def test_columns_that_can_be_read_only_once_are_written_whole(tmp_path):
     assert list(pr.open(tmp_path / "t")) == [{"id": i, "name": str(i)} for i in range(5)]
 
 
+def test_rows_of_a_masked_array_give_a_nullable_field(tmp_path):
+    grid = np.ma.MaskedArray([[1, 2], [3, 4]], [[0, 0], [1, 1]], dtype="int8")
+    pr.write(tmp_path / "t", [{"one": row[0], "pair": row} for row in grid])
+    reader = pr.open(tmp_path / "t")
+    assert reader.schema == {
+        "one": {"type": "int8", "nullable": True},
+        "pair": {"type": "int8", "shape": [2], "nullable": True},
+    }
+    assert reader[1] == {"one": None, "pair": None}
+
+
 def test_a_long_iterator_is_written_whole(tmp_path):
     pr.write(tmp_path / "t", ({"id": i} for i in range(25_000)), index=["id"], shard_num=2)
     assert ids(tmp_path / "t") == list(range(25_000))

@@ -25,7 +25,7 @@ _PIECE_BYTES = 16 << 20
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """Without importing the module: if nobody has, the value is not from it."""
     loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
+    return loaded is not None and isinstance(value, tuple(getattr(loaded, n, ()) for n in classes))
 
 
 def is_columnar(data: object) -> bool:
@@ -57,6 +57,8 @@ def named_columns(data: Any) -> dict[Any, Any]:
 
 
 def _sliceable(name: object, column: Any) -> Any:
+    if is_instance(getattr(column, "dtype", None), "pandas", "ArrowDtype"):
+        return sys.modules["pyarrow"].array(column)
     if isinstance(column, list | tuple | range | Ragged) or is_foreign(column):
         return column
     if is_instance(column, "pandas", "Index") or is_instance(

@@ -115,6 +115,8 @@ def _dtype_name(name: str, dtype: np.dtype[Any]) -> str:
 
 def _values_spec(name: str, values: Sequence[Any]) -> Spec:
     kinds = set(map(type, values))
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+        return _values_spec(name, [_unmasked(value) for value in values])
     if type(None) in kinds:
         return _with_nulls(_values_spec(name, [value for value in values if value is not None]), True)
 
@@ -141,6 +143,13 @@ def _values_spec(name: str, values: Sequence[Any]) -> Spec:
     raise SchemaError(
         f'field "{name}": cannot infer a type from values of {found}; convert them, or pass schema='
     )
+
+
+def _unmasked(value: Any) -> Any:
+    """A masked value counts as a null. One that is only partly masked is refused when it is written."""
+    if not isinstance(value, np.ma.MaskedArray):
+        return value
+    return None if value.size and np.ma.getmaskarray(value).all() else np.asarray(value)
 
 
 def _number_type(name: str, kinds: set[type], values: Sequence[Any]) -> str:

@@ -159,6 +159,8 @@ def _numeric(field: Field, value: Any) -> NDArray[Any]:
     if isinstance(value, str | bytes | bytearray | Mapping):
         raise _expected(field, value)
     try:
+        if _has_null(value):
+            raise Unsuitable("a part of the array is null, but a value is null as a whole or not at all")
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError) as error:
         advice = "its parts differ in length" if isinstance(value, list | tuple) else str(error)
@@ -173,6 +175,18 @@ def _numeric(field: Field, value: Any) -> NDArray[Any]:
         raise _expected(field, value)
     check_shape(field, array.shape)
     return cast(field, array)
+
+
+def _has_null(value: Any) -> bool:
+    """Whether it holds a masked, Arrow or pandas null, which NumPy would unmask or turn into NaN."""
+    if isinstance(value, list | tuple):
+        return not set(map(type, value)) <= {int, float, bool} and any(map(_has_null, value))
+    if isinstance(value, np.ndarray | np.generic):
+        return bool(np.ma.is_masked(value))
+    if hasattr(getattr(value, "dtype", None), "na_value"):
+        return bool(value.isna().any())
+    nulls = getattr(value, "null_count", 0)
+    return isinstance(nulls, int) and nulls > 0
 
 
 def _keeping_integers(field: Field, items: Any, floats: NDArray[Any]) -> NDArray[Any]:
