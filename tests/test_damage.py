@@ -181,15 +181,25 @@ def test_bytes_after_the_last_commit_are_ignored(path):
 
 
 # In a process of its own, since touching a mapping past the end of its file is fatal unless it is guarded.
-@pytest.mark.parametrize("handler", ["pass", "faulthandler.enable()"], ids=["plain", "faulthandler"])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        pytest.param("pass", "pass", id="plain"),
+        pytest.param("faulthandler.enable()", "pass", id="earlier handler"),
+        pytest.param(
+            "pass", "os._exit(os.wait()[1] != 0) if os.fork() else faulthandler.enable()", id="worker"
+        ),
+    ],
+)
 @pytest.mark.parametrize("size", [40, 100_000], ids=["small values", "large values"])
-def test_truncation_under_an_open_reader_is_an_error(tmp_path, size, handler):
+def test_truncation_under_an_open_reader_is_an_error(tmp_path, size, before, after):
     pr.write(tmp_path / "t", make_rows(0, 2_000_000 // size, size))
     code = f"""
         import faulthandler, os
+        {before}
         reader = pr.open(sys.argv[1])
         list(reader)
-        {handler}
+        {after}
         os.truncate(sys.argv[1], 20_000)
         for read in lambda: reader[-1], lambda: list(reader), lambda: reader.column("data"), reader.verify:
             try:
