@@ -62,7 +62,7 @@ constexpr ZeroRun kSkip(kBytes);
 #if defined(__x86_64__)
 constexpr const char* kHardware = "sse4.2";
 using Register = uint64_t;
-bool HasHardware() { return __builtin_cpu_supports("sse4.2"); }
+bool HasHardware() noexcept { return __builtin_cpu_supports("sse4.2"); }
 PR_CRC_TARGET inline Register Word(Register crc, const uint8_t* at) {
   return _mm_crc32_u64(crc, Load<uint64_t>(at));
 }
@@ -70,7 +70,7 @@ PR_CRC_TARGET inline uint32_t Byte(uint32_t crc, uint8_t byte) { return _mm_crc3
 #else
 constexpr const char* kHardware = "armv8";
 using Register = uint32_t;
-bool HasHardware() {
+bool HasHardware() noexcept {
 #if defined(__ARM_FEATURE_CRC32)
   return true;
 #elif defined(HWCAP_CRC32)

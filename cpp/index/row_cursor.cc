@@ -13,7 +13,7 @@ RowCursor::RowCursor(const Table& table, const Rows& scope, Search search, Index
       indexes_(indexes),
       counts_(counts),
       interrupt_(interrupt) {
-  std::ranges::stable_partition(search_.predicates, &Predicate::is_equality);
+  std::ranges::partition(search_.predicates, &Predicate::is_equality);
   StartPart();
   NextGroup();
 }

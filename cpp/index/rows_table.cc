@@ -18,9 +18,7 @@ struct Cursor : sqlite3_vtab_cursor {
 };
 
 RowsTable& RowsOf(sqlite3_vtab* table) { return *static_cast<VirtualTable*>(table)->rows; }
-RowCursor& At(sqlite3_vtab_cursor* cursor) {
-  return *static_cast<Cursor*>(cursor)->at;
-}  // NOLINT(bugprone-unchecked-optional-access)
+RowCursor& At(sqlite3_vtab_cursor* cursor) { return *static_cast<Cursor*>(cursor)->at; }
 
 // A plan is text: for each argument of Filter, one of these letters and a column number.
 constexpr char kEqual = '=';

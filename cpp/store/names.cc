@@ -37,7 +37,7 @@ std::optional<Location> LocatePendingShard(FileSystem& files, const std::string&
     const std::string stem = name.substr(0, name.size() - digits);
     if (name[stem.size()] < '0' || name[stem.size()] > '9') break;
     if (const auto pending = ReadPending(files, stem)) {
-      const Location location{stem, pending->fresh};
+      Location location{stem, pending->fresh};
       const auto shard = static_cast<uint32_t>(std::stoul(name.substr(stem.size())));
       if (shard < pending->fresh.shard_count && location.ShardName(shard) == name) return location;
     }

@@ -37,7 +37,7 @@ Contents Ledger::CheckReadable(FileSystem& files) const {
   }
   const auto snapshot = Snapshot::Open(files, kStem);
   const auto table = std::make_shared<StoredTable>(snapshot);
-  const Numbers found = ReadRows(*table);
+  Numbers found = ReadRows(*table);
   CHECK(std::ranges::count(allowed_, Contents(found)) != 0, "The set has ", found.size(), " rows");
   for (uint32_t shard = 0; shard < snapshot->shard_count(); ++shard) {
     CHECK(Locate(files, snapshot->location().ShardName(shard)) == snapshot->location(), "Shard ", shard);
