@@ -149,6 +149,19 @@ def test_a_stale_shard_is_named(path, shard):
     assert_refused(path, f"t{shard}: .*stale copy")
 
 
+def test_a_writer_refuses_a_shard_of_a_copy_that_went_its_own_way(path, tmp_path):
+    (tmp_path / "copy").mkdir()
+    for file in tmp_path.glob("t?"):
+        shutil.copy(file, tmp_path / "copy")
+    append(path, make_rows(300, 900))
+    append(tmp_path / "copy" / "t", make_rows(1000, 3000))
+    shutil.copy(tmp_path / "copy" / "t1", tmp_path)
+    before = (tmp_path / "t1").read_bytes()
+    with pytest.raises(pr.CorruptionError, match=r"t1: .*footer"):
+        pr.FileWriter.open_for_append(path)
+    assert (tmp_path / "t1").read_bytes() == before
+
+
 def test_swapped_shards_are_named(path):
     one, two = path.with_name("t1"), path.with_name("t2")
     first, second = one.read_bytes(), two.read_bytes()

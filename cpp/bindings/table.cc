@@ -26,9 +26,10 @@ std::shared_ptr<TableHandle> Join(const Snapshots& snapshots) {
 std::shared_ptr<TableHandle> Open(const std::vector<std::string>& names, uint64_t version) {
   const py::gil_scoped_release unlocked;
   Snapshots snapshots;
-  std::set<std::string> stems;
+  std::set<std::string> first_shards;
   for (const std::string& name : names) {
-    if (names.size() > 1 && !stems.insert(Locate(LocalFileSystem(), name).stem).second) continue;
+    if (names.size() > 1 && !first_shards.insert(Locate(LocalFileSystem(), name).ShardName(0)).second)
+      continue;
     snapshots.push_back(Snapshot::Open(LocalFileSystem(), name, version));
   }
   return Join(snapshots);

@@ -28,8 +28,10 @@ std::unique_ptr<CheckedDatabase> CheckedDatabase::Open(std::unique_ptr<File> fil
     Fail(ErrorKind::kCorruption, file->path(), ": not a PageRecord index");
   const auto salt = Load<uint32_t>(start.data() + kSaltOffset);
   std::unique_ptr<CheckedDatabase> database(new CheckedDatabase(std::move(file), salt));
-  database->Connect(SQLITE_OPEN_READONLY);
-  database->connection().Execute("PRAGMA cache_size = 64");
+  database->Blaming([&] {
+    database->Connect(SQLITE_OPEN_READONLY);
+    database->connection().Execute("PRAGMA cache_size = 64");
+  });
   return database;
 }
 

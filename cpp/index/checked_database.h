@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "base/error.h"
 #include "index/sqlite.h"
 #include "io/file.h"
 
@@ -27,6 +28,17 @@ class CheckedDatabase {
   File& file() const { return *file_; }
 
   void VerifyAllPages() const;
+
+  // Runs SQL that is known to be right, so that a complaint from SQLite is about the file.
+  template <typename Action>
+  void Blaming(const Action& action) const {
+    try {
+      action();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kQuery) throw;
+      Fail(ErrorKind::kCorruption, file_->path(), ": the index is unreadable: ", error.what());
+    }
+  }
 
   // Whole pages, for SQLite's file layer. Writing fills in the checksum.
   void ReadPage(uint64_t offset, uint8_t* page) const;

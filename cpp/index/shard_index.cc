@@ -13,16 +13,16 @@ uint64_t ParseNumber(const std::string& text) {
   return number;
 }
 
-IndexMeta ReadMeta(const CheckedDatabase& database) try {
+IndexMeta ReadMeta(const CheckedDatabase& database) {
   IndexMeta meta;
-  Statement select(database.connection(),
-                   "SELECT CAST(key AS TEXT), CAST(value AS TEXT) FROM meta WHERE "
-                   "key NOT NULL AND value NOT NULL");
-  while (select.Step()) meta[std::get<std::string>(select.Value(0))] = std::get<std::string>(select.Value(1));
+  database.Blaming([&] {
+    Statement select(
+        database.connection(),
+        "SELECT CAST(key AS TEXT), CAST(value AS TEXT) FROM meta WHERE key NOT NULL AND value NOT NULL");
+    while (select.Step())
+      meta[std::get<std::string>(select.Value(0))] = std::get<std::string>(select.Value(1));
+  });
   return meta;
-} catch (const Error& error) {
-  if (error.kind() != ErrorKind::kQuery) throw;
-  Fail(ErrorKind::kCorruption, database.file().path(), ": the index is unreadable: ", error.what());
 }
 
 }  // namespace

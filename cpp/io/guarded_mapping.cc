@@ -125,7 +125,10 @@ std::unique_ptr<Mapping> MapGuarded(int descriptor, uint64_t size) {
 }
 
 void KeepMappingsGuarded() {
-  if (guarded_generation.load(std::memory_order_relaxed) == ProcessGeneration()) return;
+  if (guarded_generation.load(std::memory_order_relaxed) != ProcessGeneration()) RenewMappingGuard();
+}
+
+void RenewMappingGuard() {
   const std::scoped_lock lock(Mutex());
   InstallHandler();
 }

@@ -17,4 +17,7 @@ std::unique_ptr<Mapping> MapGuarded(int descriptor, uint64_t size);
 // of fork() puts it back, as does each MapGuarded; other calls cost nothing.
 void KeepMappingsGuarded();
 
+// Puts it back in any case, for the price of a system call.
+void RenewMappingGuard();
+
 }  // namespace pagerecord

@@ -15,6 +15,7 @@ std::atomic<size_t> cache_bytes{0};
 }  // namespace
 
 void BeginPass(const Table& table) {
+  RenewMappingGuard();
   for (const Table::Part& part : table.parts()) {
     const Snapshot& snapshot = part.table->snapshot();
     for (uint32_t shard = 0; shard < snapshot.shard_count(); ++shard) snapshot.shard(shard);

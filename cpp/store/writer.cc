@@ -2,9 +2,26 @@
 
 #include <algorithm>
 
+#include "store/row_group.h"
 #include "store/staging.h"
 
 namespace pagerecord {
+namespace {
+
+// A shard from a copy of the set that went its own way has the right preamble, and may be long enough.
+// Its last committed footer gives it away.
+void CheckLastFooters(const Snapshot& snapshot) {
+  const std::vector<uint64_t>& sizes = snapshot.manifest().shard_sizes;
+  auto left = std::count_if(sizes.begin() + 1, sizes.end(), [](uint64_t size) { return size > kHeaderSize; });
+  for (uint64_t number = snapshot.manifest().groups(); left > 0 && number-- > 0;) {
+    const GroupEntry& entry = snapshot.group(number);
+    if (entry.shard == 0 || entry.footer.end() != sizes[entry.shard]) continue;
+    const RowGroup checked(snapshot.schema(), snapshot.shard(entry.shard), entry);
+    --left;
+  }
+}
+
+}  // namespace
 
 Writer::Writer(FileSystem& files, const std::string& stem)
     : files_(files), stem_lock_(LockStem(files, stem)) {
@@ -32,6 +49,7 @@ std::unique_ptr<Writer> Writer::Append(FileSystem& files, const std::string& nam
   // Only now, under the lock, does what we read stay true.
   const Location location = Locate(files, name);
   if (location.stem != stem) Fail(ErrorKind::kLocked, name, ": another writer has just replaced this set");
+  OpenShardFile(files, location, 0, OpenMode::kRead);  // If it is lost, this says so better than the lock.
   writer->shard_lock_ = LockShard(files, location.ShardName(0));
   writer->OpenForUpdate(Snapshot(files, location, 0));
   return writer;
@@ -47,6 +65,7 @@ void Writer::OpenForUpdate(const Snapshot& snapshot) {
     snapshot.shard(shard);
     shards_.push_back(OpenShardFile(files_, location_, shard, OpenMode::kUpdate).file);
   }
+  CheckLastFooters(snapshot);
   for (uint32_t shard = 0; shard < snapshot.shard_count(); ++shard) {
     RemoveUnfinishedIndex(files_, location_.ShardName(shard));
     const Header& header = snapshot.shard(shard).header();

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
+import warnings
 
 from . import _core
-from .errors import UsageError
 
 # Past this, copies are bound by memory and not by processors.
 _MOST_BY_DEFAULT = 8
@@ -19,5 +19,7 @@ def configure() -> None:
     """Applies PAGERECORD_THREADS, or else follows the processors that this process may use."""
     setting = os.environ.get("PAGERECORD_THREADS", "").strip()
     if setting and not (setting.isdecimal() and 1 <= int(setting) <= 1024):
-        raise UsageError(f"PAGERECORD_THREADS must be a number from 1 to 1024, not {setting!r}")
+        message = f"PAGERECORD_THREADS is ignored: it must be a number from 1 to 1024, not {setting!r}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        setting = ""
     _core.set_threads(int(setting) if setting else min(usable_cpus(), _MOST_BY_DEFAULT))
