@@ -96,7 +96,8 @@ def test_the_stub_lists_what_the_core_has():
 @pytest.mark.parametrize(("setting", "expected"), [("3", "3"), ("many", "warned")])
 def test_the_number_of_threads_can_be_set(tmp_path, setting, expected):
     code = (
-        "import warnings\nwith warnings.catch_warnings(record=True) as seen: import pagerecord._core as core\n"
+        "import warnings\n"
+        "with warnings.catch_warnings(record=True) as seen: import pagerecord._core as core\n"
         "print('warned' if any('PAGERECORD_THREADS' in str(one.message) for one in seen) else core.threads())"
     )
     assert run(sys.executable, "-c", code, cwd=tmp_path, PAGERECORD_THREADS=setting).strip() == expected
