@@ -88,7 +88,8 @@ def test_every_order_of_a_few_rows_is_about_as_likely(reader):
 
 def test_repr_shows_the_steps(reader):
     assert (
-        repr(reader.shuffle(3).batch(8, True)) == f"{reader!r}.shuffle(seed=3).batch(8, drop_remainder=True)"
+        repr(reader.shuffle(3).batch(8, True))
+        == "<pagerecord.Dataset open().shuffle(seed=3).batch(8, drop_remainder)>"
     )
 
 

@@ -61,6 +61,12 @@ py::list Addresses(const TableHandle& handle) {
   return addresses;
 }
 
+std::vector<uint64_t> FirstRows(const TableHandle& handle) {
+  std::vector<uint64_t> rows;
+  for (const Table::Part& part : handle.table()->parts()) rows.push_back(part.first_row);
+  return rows;
+}
+
 py::list Shards(const TableHandle& handle) {
   py::list shards;
   for (const Table::Part& part : handle.table()->parts()) {
@@ -152,6 +158,7 @@ void BindTable(py::module_& module) {
            [](const TableHandle& handle) { return MessageText(FirstDefinition(handle).description); })
       .def("index_fields", [](const TableHandle& handle) { return FirstDefinition(handle).index_fields; })
       .def("addresses", &Addresses)
+      .def("first_rows", &FirstRows)
       .def("shards", &Shards)
       .def("stored_statistics", &StoredStatistics)
       .def("scanned_statistics", &ScannedStatistics)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from . import _threads
+from .api import from_arrays, write
 from .api import open as open
-from .api import write
 from .errors import (
     CorruptionError,
     LockedError,
@@ -16,7 +16,10 @@ from .errors import (
     SchemaError,
     StaleError,
 )
+from .pipeline.combine import concat, from_generator, interleave, mix
 from .pipeline.dataset import Dataset
+from .pipeline.iterator import DataIterator
+from .pipeline.stream import Stream
 from .ragged import Ragged
 from .store.reader import Reader
 from .store.writer import FileWriter
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
 # `open` is left out, so that `from pagerecord import *` does not hide the built-in.
 __all__ = [
     "CorruptionError",
+    "DataIterator",
     "Dataset",
     "FileWriter",
     "LockedError",
@@ -40,6 +44,12 @@ __all__ = [
     "RowError",
     "SchemaError",
     "StaleError",
+    "Stream",
+    "concat",
+    "from_arrays",
+    "from_generator",
+    "interleave",
+    "mix",
     "write",
 ]
 

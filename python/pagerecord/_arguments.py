@@ -8,6 +8,9 @@ import reprlib
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .errors import ArgumentTypeError, UsageError
 
 _short = reprlib.Repr()
@@ -39,3 +42,22 @@ def suggest(name: object, known: Iterable[str], what: str) -> str:
     if close := difflib.get_close_matches(str(name).lower(), by_lower, n=1):
         return f'did you mean "{by_lower[close[0]]}"?'
     return f"the {what} are " + ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+
+
+def checked_weights(given: Any, count: int | None, each: str) -> NDArray[np.float64]:
+    """A vector of numbers, none negative and not all 0. `each` names what a weight is for."""
+    array = np.asarray(given if isinstance(given, list | tuple) or hasattr(given, "__array__") else None)
+    if array.ndim != 1 or array.dtype.kind not in "biuf":
+        raise ArgumentTypeError(f"expected a list with a number for each {each}, found {show(given)}")
+    if count is not None and len(array) != count:
+        raise UsageError(f"expected a weight for each {each}, {count} in all, found {len(array)}")
+    weights = array.astype(np.float64)
+    bad = ~(np.isfinite(weights) & (weights >= 0)) | np.ma.getmaskarray(given)
+    if bad.any():
+        at = int(bad.argmax())
+        raise UsageError(
+            f"the weight of {each} {at} must be a number of at least 0, not {show(list(given)[at])}"
+        )
+    if not weights.any():
+        raise UsageError("at least one weight must be above 0")
+    return weights

@@ -7,13 +7,15 @@ from typing import Any
 
 from ._arguments import show
 from .errors import ArgumentTypeError
+from .pipeline.dataset import Dataset
 from .sources.paths import PathLike, Source
 from .store import inference
 from .store.columns import is_columnar, named_columns
+from .store.in_memory import InMemory
 from .store.reader import Reader
 from .store.writer import FileWriter
 
-__all__ = ["open", "write"]
+__all__ = ["from_arrays", "open", "write"]
 
 
 def open(source: Source, version: int | None = None) -> Reader:
@@ -56,3 +58,8 @@ def write(
             writer.write_columns(data)
         else:
             writer.write_raw_data(data)
+
+
+def from_arrays(columns: Any) -> Dataset:
+    """A data set over a dict of arrays or lists, a DataFrame or an Arrow table. Arrays are not copied."""
+    return InMemory.of(columns)

@@ -65,6 +65,10 @@ class PositionError(PageRecordError, IndexError):
     """There is no row at a position, or with an id."""
 
 
+class WorkerError(PageRecordError, RuntimeError):
+    """A process that ran a user's function has died."""
+
+
 class StorageError(PageRecordError, OSError):
     """The operating system refused. `errno` says why."""
 

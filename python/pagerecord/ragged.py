@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterator
 from typing import Any, SupportsIndex
@@ -75,7 +76,7 @@ class Ragged:
         target = tuple(whole_number("a size in shape", size) for size in sizes)
         if len(target) != len(needed) or any(map(operator.gt, needed, target)):
             raise UsageError(f"the rows need shape {needed}, which does not fit in {target}")
-        result = np.full((len(self), *target), self._filler(fill))
+        result = np.full((len(self), *target), filler(fill, self.values.dtype))
         inside = np.ones((len(self), *[1] * len(target)), dtype=bool)
         for axis, size in enumerate(target):
             along = np.arange(size) < shapes[:, axis, None]
@@ -83,12 +84,37 @@ class Ragged:
         result[inside] = self.values[self.offsets[0] : self.offsets[-1]]
         return result
 
-    def _filler(self, fill: Any) -> NDArray[Any]:
-        with np.errstate(all="ignore"):
-            filler: NDArray[Any] = np.asarray(fill).astype(self.values.dtype)
-        if self.values.dtype.kind != "f" and filler.item() != fill:
-            raise UsageError(f"the fill value {show(fill)} does not fit {self.values.dtype}")
-        return filler
-
     def __repr__(self) -> str:
         return f"<Ragged: {len(self)} rows, {self.values.size} {self.values.dtype} values>"
+
+
+def filler(fill: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A value to pad with, in the dtype of what is padded."""
+    with np.errstate(all="ignore"):
+        result: NDArray[Any] = np.asarray(fill).astype(dtype)
+    if dtype.kind != "f" and result.item() != fill:
+        raise UsageError(f"the fill value {show(fill)} does not fit {dtype}")
+    return result
+
+
+def masked(values: NDArray[Any], is_null: NDArray[np.bool_]) -> NDArray[Any]:
+    """A batch's column of a nullable field, given which rows are null."""
+    if values.ndim > 1:
+        is_null = np.broadcast_to(is_null.reshape(-1, *[1] * (values.ndim - 1)), values.shape).copy()
+    return np.ma.MaskedArray(values, is_null, shrink=False)
+
+
+def holds_bytes(column: Ragged) -> bool:
+    """Whether it is of a bytes field, rather than of an array field."""
+    return column._is_flat and column.values.dtype == np.uint8
+
+
+def of_equal_rows(column: NDArray[Any]) -> Ragged:
+    """A batch's column of arrays of one shape, which may be masked."""
+    rows, shape = len(column), column.shape[1:]
+    if not isinstance(column, np.ma.MaskedArray):
+        offsets = np.arange(rows + 1) * math.prod(shape)
+        return Ragged(column.reshape(-1), offsets, np.tile(np.array(shape, np.int64), (rows, 1)))
+    is_null = np.asarray(np.ma.getmaskarray(column).reshape(rows, -1).any(axis=1))
+    offsets = np.concatenate([[0], np.cumsum(~is_null)]) * math.prod(shape)
+    return Ragged(column.data[~is_null].reshape(-1), offsets, np.where(is_null[:, None], 0, shape), is_null)

@@ -1,19 +1,51 @@
-"""One pass over a data set, as a sequence that is read on demand."""
+"""One pass over a data set with random access: a sequence that is read on demand."""
 
 from __future__ import annotations
 
+import enum
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arguments import whole_number
+from ..schema import Field
+
 Positions: TypeAlias = "range | NDArray[np.int64]"
+
+Hints: TypeAlias = Mapping[str, Field]
+"""The fields of an element whose stored types are known. Batches are made by them."""
+
+Row: TypeAlias = tuple[Any, Hints]
+"""An element, be it a row or a batch, and its hints."""
+
+State: TypeAlias = Any
+"""How far a pass has got, in lists and integers. None is the start."""
+
+ENDLESS = 2**62
+"""The size of a plan that has no end."""
+
+
+class _Skipped(enum.Enum):
+    ROW = 0
+
+
+SKIPPED = _Skipped.ROW
+"""Keeps the place of a damaged row that the user has asked to skip."""
+
+
+class Origins(NamedTuple):
+    """Where rows come from."""
+
+    ids: NDArray[np.int64]
+    entropy: NDArray[np.uint64]  # differs between rows, sources, epochs, and draws of one row
+    sources: NDArray[np.int64]  # counted from 0, in the order in which the pipeline names them
 
 
 class Plan(ABC):
-    """What a data set gives in one epoch. Making one reads no rows."""
+    """Making one reads no rows. Positions are never empty, and lie within `size`."""
 
     size: int
 
@@ -21,29 +53,80 @@ class Plan(ABC):
     """How many elements are best asked for at a time."""
 
     @abstractmethod
-    def elements(self, positions: Positions) -> list[Any]:
-        """The elements at the first few of `positions`: at least one, and more as memory allows."""
+    def rows(self, positions: Positions) -> list[Row]: ...
 
     @abstractmethod
-    def batches(self, positions: Positions, size: int) -> list[Any]:
-        """The elements at all of `positions`, in batches of `size`. The last may be shorter."""
+    def locate(self, positions: Positions, whole: bool = False) -> Origins:
+        """Without reading. A batch stands for its first row, or with `whole` for all its rows."""
 
-    def batch_step(self, size: int) -> int:
-        """How many batches of this size are best asked for at a time."""
+    def values(self, positions: Positions) -> list[Any]:
+        """The elements at the first few of `positions`: at least one, and more as memory allows."""
+        return [value for value, _ in self.rows(positions)]
+
+    def gather(self, positions: Positions, size: int) -> list[Row] | None:
+        """These rows in batches of `size`, made without making each row. None where that cannot be done."""
+        return None
+
+    def gather_step(self, size: int) -> int:
+        """How many batches of this size are best gathered at a time."""
         return 1
 
-    def chunks(self) -> Iterator[list[Any]]:
-        done, step = 0, self.step
-        while done < self.size:
-            chunk = self.elements(range(done, min(done + step, self.size)))
-            done += len(chunk)
-            step = min(self.step, 2 * len(chunk))
-            yield chunk
+    def state(self, count: int) -> State:
+        """The state after `count` elements, which may be more than there are."""
+        return min(count, self.size)
+
+    def resumed(self, state: State) -> Plan:
+        """What is left after a state. Its own states count from the same start as this plan's."""
+        return _Rest(self, whole_number("a state's position", state, 0, self.size))
+
+
+class Reindexed(Plan):
+    """A plan whose elements are those of another, at other positions."""
+
+    def __init__(self, source: Plan, size: int) -> None:
+        self.source = source
+        self.size = size
+        self.step = source.step
+
+    @abstractmethod
+    def translate(self, positions: Positions) -> Positions: ...
+
+    def rows(self, positions: Positions) -> list[Row]:
+        return self.source.rows(self.translate(positions))
+
+    def locate(self, positions: Positions, whole: bool = False) -> Origins:
+        return self.source.locate(self.translate(positions), whole)
+
+    def values(self, positions: Positions) -> list[Any]:
+        return self.source.values(self.translate(positions))
+
+    def gather(self, positions: Positions, size: int) -> list[Row] | None:
+        return self.source.gather(self.translate(positions), size)
+
+    def gather_step(self, size: int) -> int:
+        return self.source.gather_step(size)
+
+
+class Sliced(Reindexed):
+    def __init__(self, source: Plan, kept: range) -> None:
+        super().__init__(source, len(kept))
+        self.kept = kept
+
+    def translate(self, positions: Positions) -> Positions:
+        return pick(self.kept, positions)
+
+
+class _Rest(Sliced):
+    def __init__(self, source: Plan, done: int) -> None:
+        super().__init__(source, range(done, source.size))
+
+    def state(self, count: int) -> State:
+        return self.source.state(self.kept.start + count)
 
 
 def as_array(positions: Positions) -> NDArray[np.int64]:
     if isinstance(positions, range):
-        return np.arange(positions.start, positions.stop, positions.step, dtype=np.int64)
+        return np.arange(len(positions), dtype=np.int64) * positions.step + positions.start
     return positions
 
 

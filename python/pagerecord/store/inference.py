@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .._arguments import show
 from ..errors import RowError, SchemaError
-from ..ragged import Ragged
+from ..ragged import Ragged, holds_bytes
 from ..schema import NUMERIC_TYPES
 from .columns import is_foreign, is_instance, piece
 
@@ -62,7 +62,7 @@ def _kept(value: Any) -> Any:
 def _column_spec(name: str, column: Any) -> Spec:
     if isinstance(column, Ragged):
         # Only a bytes field gives one without shapes.
-        is_bytes = column._is_flat and column.values.dtype == np.uint8
+        is_bytes = holds_bytes(column)
         shape = [-1] * column.shapes.shape[1]
         spec = {"type": "bytes"} if is_bytes else {"type": column.values.dtype.name, "shape": shape}
         return _with_nulls(spec, column.mask is not None)

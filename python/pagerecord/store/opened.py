@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from ..pipeline.plan import Positions
-from ..ragged import Ragged
+from ..ragged import Ragged, masked
 from ..schema import Field, Schema
 from . import times
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .queries import Queries
 
 # From a stored number or text to a row's value.
-_FINISH_VALUE: dict[str, Callable[[Any], Any]] = {
+FINISH_VALUE: dict[str, Callable[[Any], Any]] = {
     "date": times.date_of,
     "timestamp": times.timestamp_of,
     "json": json.loads,
@@ -47,7 +47,7 @@ class Opened:
 
     def project(self, fields: Sequence[int]) -> _core.Projection:
         chosen = [(at, self.schema.fields[at]) for at in fields]
-        recipes = [(at, f.name, f.dtype, _FINISH_VALUE.get(f.type), _finish_column(f)) for at, f in chosen]
+        recipes = [(at, f.name, f.dtype, FINISH_VALUE.get(f.type), _finish_column(f)) for at, f in chosen]
         return _core.Projection(self.table, recipes)
 
     def row_bytes(self, fields: Sequence[int]) -> int:
@@ -73,7 +73,7 @@ def _reopen(addresses: list[Any]) -> Opened:
 def _bound(field: Field, stored: Any) -> Any:
     if stored is None or field.type == "json":
         return None
-    finish: Any = {"string": bytes.decode, "bool": bool, **_FINISH_VALUE}.get(field.type)
+    finish: Any = {"string": bytes.decode, "bool": bool, **FINISH_VALUE}.get(field.type)
     return finish(stored) if finish else stored
 
 
@@ -82,6 +82,4 @@ def _finish_column(field: Field) -> Callable[..., Any] | None:
 
 
 def _masked(values: NDArray[Any], _offsets: None, _shapes: None, is_null: NDArray[np.bool_]) -> NDArray[Any]:
-    if values.ndim > 1:
-        is_null = np.broadcast_to(is_null.reshape(-1, *[1] * (values.ndim - 1)), values.shape).copy()
-    return np.ma.MaskedArray(values, is_null, shrink=False)
+    return masked(values, is_null)

@@ -13,22 +13,19 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _core
 from .._arguments import show, whole_number
 from ..errors import ArgumentTypeError, CorruptionError, PositionError, SchemaError, UsageError
-from ..pipeline.dataset import Dataset
-from ..pipeline.plan import Plan, Positions, as_array, pick
+from ..pipeline.epoch import Epoch
+from ..pipeline.plan import Positions, as_array, pick
+from ..pipeline.slice import sliced
+from ..pipeline.table import Table
 from ..sources.paths import Source, find_sets
 from .opened import Opened
+from .stored import ALL_BYTES, Stored
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-# Rows are made ahead of the consumer up to this size, which keeps them in the processor's cache.
-_CHUNK_BYTES = 1 << 20
-# One small batch is done before a second thread wakes, so several are gathered at a time.
-_BATCHES_BYTES = 4 << 20
-_MOST_BATCHES = 16
 
-
-class Reader(Dataset):
+class Reader(Table):
     """The rows of one commit, by position. `pagerecord.open` makes one.
 
     Slices, `select` and `where` give views, which are readers too and share its files. A reader takes no
@@ -40,22 +37,38 @@ class Reader(Dataset):
         opened = Opened(_core.Table.open(find_sets(source), number))
         if number and len(opened.addresses) > 1:
             raise UsageError(f"version applies to one set, but {len(opened.addresses)} were named")
-        self.__setstate__((opened, range(opened.rows), tuple(range(len(opened.schema.fields))), 0))
+        self._start(Stored(opened, range(opened.rows), tuple(range(len(opened.schema.fields)))), Epoch())
 
-    def __getstate__(self) -> tuple[Opened, Positions, tuple[int, ...], int]:
-        return self._opened, self._rows, self._fields, self._epoch
+    def __getstate__(self) -> tuple[Stored, Epoch]:
+        return self._node, self._epoch
 
-    def __setstate__(self, state: tuple[Opened, Positions, tuple[int, ...], int]) -> None:
-        # `_rows` holds the ids of the view's rows. They rise, or after a reversing slice they fall.
-        self._opened, self._rows, self._fields, self._epoch = state
-        self._projection = self._opened.project(self._fields)
+    def __setstate__(self, state: tuple[Stored, Epoch]) -> None:
+        self._start(*state)
+
+    def _start(self, node: Stored, epoch: Epoch) -> None:
+        self._node: Stored = node
+        self._epoch = epoch
+        self._opened, self._rows, self._fields = node.opened, node.rows, node.fields
+        self._projection = node.projection
 
     def _view(self, rows: Positions, fields: tuple[int, ...] | None = None) -> Reader:
         view = Reader.__new__(Reader)
-        view._opened, view._rows, view._epoch = self._opened, rows, self._epoch
-        view._fields = self._fields if fields is None else fields
-        view._projection = self._projection if fields is None else self._opened.project(fields)
+        node = self._node.with_rows(rows) if fields is None else Stored(self._opened, rows, fields)
+        view._start(node, Epoch([self._epoch]))
         return view
+
+    def _subset(self, positions: Positions) -> Reader:
+        return self._view(pick(self._rows, positions))
+
+    def _column(self, name: str, positions: Positions) -> Any:
+        projection = self._opened.project([self._opened.schema.position(name)])
+        return projection.batch(pick(self._rows, positions))[name]
+
+    def _lasting_ids(self, positions: Positions) -> NDArray[np.int64]:
+        """Within each row's own set, since an append to one of joined sets moves the ids of the next."""
+        ids = as_array(pick(self._rows, positions))
+        starts = np.array(self._opened.table.first_rows(), np.int64)
+        return ids - starts[np.searchsorted(starts, ids, "right") - 1]
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -76,11 +89,18 @@ class Reader(Dataset):
                 raise ArgumentTypeError(
                     f"an index is a position or a slice, not {show(key)}; see {advice}()"
                 ) from None
-            return self._view(pick(self._rows, _sliced(len(self), key)))
+            return self._subset(sliced(len(self), key))
         return self._projection.row(row)
+
+    def __getitems__(self, positions: Sequence[int]) -> list[dict[str, Any]]:
+        """The rows at these positions, read together. PyTorch's DataLoader calls this."""
+        return self._projection.rows(self._ids_of(positions), ALL_BYTES)
 
     def take(self, positions: ArrayLike) -> dict[str, Any]:
         """The rows at these positions, in this order, as one batch."""
+        return self._projection.batch(self._ids_of(positions))
+
+    def _ids_of(self, positions: ArrayLike) -> Positions:
         wanted = _integers("positions", positions)
         size = len(self)
         if len(wanted):
@@ -91,7 +111,7 @@ class Reader(Dataset):
                 )
             if low < 0:
                 wanted = np.where(wanted < 0, wanted + size, wanted)
-        return self._projection.batch(pick(self._rows, wanted))
+        return pick(self._rows, wanted)
 
     def take_ids(self, ids: ArrayLike) -> dict[str, Any]:
         """The rows with these ids, in this order, as one batch. Each must be in this view."""
@@ -107,9 +127,9 @@ class Reader(Dataset):
 
     def column(self, name: str) -> Any:
         """One field of all rows, as in a batch. Other fields are not read."""
-        projection = self._opened.project([self._position(name)])
-        self._begin_pass()
-        return projection.batch(self._rows)[name]
+        self._position(name)
+        self._node.begin_pass()
+        return self._column(name, range(len(self)))
 
     def select(self, *names: str) -> Reader:
         """A view with only these fields, in this order. `where` can still use the others."""
@@ -203,14 +223,6 @@ class Reader(Dataset):
         listed += ["..."] * (len(self._fields) > 12)
         return f"<pagerecord.Reader {name}, {rows} rows: {', '.join(listed)}>"
 
-    def _plan(self, epoch: int) -> Plan:
-        self._begin_pass()
-        return _Stored(self._projection, self._rows, self._opened.row_bytes(self._fields))
-
-    def _begin_pass(self) -> None:
-        if len(self) == self._opened.rows:
-            self._opened.table.begin_pass()
-
     def _position(self, name: str) -> int:
         position = self._opened.schema.position(name)
         if position not in self._fields:
@@ -224,34 +236,6 @@ class Reader(Dataset):
         rows = _reversed(self._rows) if self._is_falling() else self._rows
         # The step of a range with one row or none means nothing, and may be negative.
         return as_array(rows) if len(rows) < 2 else rows
-
-
-class _Stored(Plan):
-    def __init__(self, projection: _core.Projection, rows: Positions, row_bytes: int) -> None:
-        self._projection = projection
-        self._row_bytes = row_bytes
-        self._rows = rows
-        self.size = len(rows)
-
-    def elements(self, positions: Positions) -> list[Any]:
-        return self._projection.rows(pick(self._rows, positions), _CHUNK_BYTES)
-
-    def batches(self, positions: Positions, size: int) -> list[Any]:
-        return self._projection.batches(pick(self._rows, positions), size)
-
-    def batch_step(self, size: int) -> int:
-        return max(1, min(_BATCHES_BYTES // (size * self._row_bytes), _MOST_BATCHES))
-
-
-def _sliced(size: int, cut: slice) -> range:
-    try:
-        positions = range(size)[cut]
-    except TypeError:
-        raise ArgumentTypeError(f"a slice is made of integers, not {show(cut)}") from None
-    except ValueError:
-        raise UsageError("the step of a slice cannot be 0") from None
-    # The step of a range with one row or none means nothing, and may exceed 64 bits.
-    return positions if len(positions) > 1 else range(positions.start, positions.start + len(positions))
 
 
 def _reversed(rows: Positions) -> Positions:

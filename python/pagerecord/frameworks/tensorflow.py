@@ -1,0 +1,105 @@
+"""TensorFlow: a tf.data.Dataset with its element_spec and cardinality."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ..errors import UsageError
+from ..pipeline.batch import Batch
+from ..pipeline.node import Node
+from ..pipeline.plan import Hints
+from ..pipeline.stream import Transformable
+from ..ragged import Ragged, holds_bytes
+from ..schema import Field
+from .passes import Passes, as_array
+from .structure import rebuild
+
+
+def to_tensorflow(dataset: Transformable[Any], element_spec: Any) -> Any:
+    passes = Passes(dataset)
+    hints: Hints = {}
+    if element_spec is None:
+        first = passes.first()
+        hints = first.hints
+        element_spec = _spec(_plain(first.value, hints), hints, _leading_shape(passes.node))
+
+    def elements() -> Iterator[Any]:
+        return (_plain(value, hints) for value in passes)
+
+    result = tf.data.Dataset.from_generator(elements, output_signature=element_spec)
+    count = tf.data.INFINITE_CARDINALITY if passes.node.length == math.inf else passes.length
+    # Skipping may drop a whole step.
+    if count is None or any(node.name == "skip_damaged" for node in passes.node.walk()):
+        return result
+    return result.apply(tf.data.experimental.assert_cardinality(count))
+
+
+def _leading_shape(node: Node) -> list[int | None]:
+    """The size of a batch where all have the same, or None; and nothing at all for rows."""
+    batches = [one for one in node.walk() if isinstance(one, Batch)]
+    if not batches:
+        return []
+    is_full = all(
+        one.drop_remainder
+        or one.source.length == math.inf
+        or (one.indexed and one.source.size % one.rows == 0)
+        for one in batches
+    )
+    # A function that is given a batch may return another number of rows.
+    resizes = any(
+        one.name == "skip_damaged"
+        or (one.name.endswith("map") and any(isinstance(n, Batch) for n in one.walk()))
+        for one in node.walk()
+    )
+    sizes = {one.rows for one in batches if not one.is_custom}
+    return [sizes.pop() if is_full and not resizes and len(sizes) == 1 else None]
+
+
+def _plain(value: Any, hints: Hints, name: object = None, hint: Field | None = None) -> Any:
+    """Bytes become strings, other ragged columns RaggedTensors, and masked ones `values` and `mask`."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item, {}, key, hints.get(key)) for key, item in value.items()}
+    if isinstance(value, tuple | list) and not (isinstance(value, list) and value and np.isscalar(value[0])):
+        return rebuild(
+            tuple(value) if isinstance(value, list) else value,
+            [_plain(item, {}, at) for at, item in enumerate(value)],
+        )
+    if isinstance(value, np.ma.MaskedArray):
+        data = np.where(value.mask, "", value.data) if value.dtype.kind == "O" else value.data
+        return {"values": as_array(name, data, hint), "mask": np.ma.getmaskarray(value)}
+    if isinstance(value, Ragged):
+        column = _ragged(name, value, hint)
+        return column if value.mask is None else {"values": column, "mask": value.mask}
+    if isinstance(value, bytes | str):
+        return np.array(value, dtype=object)
+    return value if isinstance(value, tf.RaggedTensor) else as_array(name, value, hint)
+
+
+def _ragged(name: object, column: Ragged, hint: Field | None) -> Any:
+    if holds_bytes(column):
+        return np.array([b"" if row is None else row.tobytes() for row in column], dtype=object)
+    inner = hint.shape[1:] if hint is not None else (-1,) * (column.shapes.shape[1] - 1)
+    if -1 in inner:
+        raise UsageError(f'field "{name}" varies in more than its first dimension; pass pad= to batch()')
+    splits = column.offsets // math.prod(inner)
+    return tf.RaggedTensor.from_row_splits(column.values.reshape(-1, *inner), splits, validate=False)
+
+
+def _spec(value: Any, hints: Hints, leading: list[int | None], hint: Field | None = None) -> Any:
+    if isinstance(value, dict):
+        return {key: _spec(item, {}, leading, hints.get(key, hint)) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return rebuild(value, [_spec(item, {}, leading) for item in value])
+    shape: list[int | None] = list(value.shape)
+    shape[: len(leading)] = leading[: len(shape)]
+    if isinstance(value, tf.RaggedTensor):
+        return tf.RaggedTensorSpec(shape, value.dtype, ragged_rank=1, row_splits_dtype=tf.int64)
+    if hint is not None and hint.shape and len(shape) == len(leading) + len(hint.shape):
+        sizes = zip(hint.shape, shape[len(leading) :], strict=True)
+        shape[len(leading) :] = [None if declared == -1 else size for declared, size in sizes]
+    return tf.TensorSpec(shape, tf.string if value.dtype.kind in "OUS" else tf.as_dtype(value.dtype))

@@ -1,0 +1,60 @@
+"""A cache's file: SQLite, so that processes can share it and a kill cannot leave half an element."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+
+from ..errors import StorageError
+
+_MOST_PARAMETERS = 900
+
+
+def _checksum(part: str, number: int, data: bytes) -> int:
+    return zlib.crc32(data, zlib.crc32(f"{part} {number}".encode()))
+
+
+class DiskShelf:
+    """An element whose checksum fails counts as missing, and is computed again.
+
+    Each call has a connection of its own, so that none crosses a thread, a fork or a pickle.
+    """
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+
+    def get(self, part: str, numbers: Sequence[int]) -> list[bytes | None]:
+        found: dict[int, bytes] = {}
+        with self._connected() as database:
+            for at in range(0, len(numbers), _MOST_PARAMETERS):
+                some = numbers[at : at + _MOST_PARAMETERS]
+                marks = ",".join("?" * len(some))
+                sql = f"SELECT number, crc, data FROM elements WHERE part = ? AND number IN ({marks})"
+                for number, crc, data in database.execute(sql, (part, *some)):
+                    if isinstance(data, bytes) and crc == _checksum(part, number, data):
+                        found[number] = data
+        return list(map(found.get, numbers))
+
+    def put(self, part: str, items: dict[int, bytes]) -> None:
+        rows = [(part, number, _checksum(part, number, data), data) for number, data in items.items()]
+        with self._connected() as database, database:
+            database.executemany("INSERT OR REPLACE INTO elements VALUES (?, ?, ?, ?)", rows)
+
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with contextlib.closing(sqlite3.connect(self._path, timeout=300)) as database:
+                database.execute("PRAGMA synchronous = OFF")
+                database.execute(
+                    "CREATE TABLE IF NOT EXISTS elements(part TEXT, number INTEGER, crc INTEGER, data BLOB, "
+                    "PRIMARY KEY (part, number))"
+                )
+                yield database
+        except sqlite3.Error as error:
+            message = f"{self._path}: the cache cannot be used: {error}; the file is safe to delete"
+            raise StorageError(errno.EIO, message) from error

@@ -1,0 +1,63 @@
+"""Which epoch a data set is at."""
+
+from __future__ import annotations
+
+import time
+import warnings
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .._arguments import whole_number
+
+_latest = 0
+
+
+def _now() -> int:
+    """Rises with each call, and past the times in pickles from earlier processes."""
+    global _latest
+    _latest = max(_latest + 1, time.time_ns())
+    return _latest
+
+
+class Epoch:
+    """A data set's epoch: the one that was set last, on it or on a data set that it was made from."""
+
+    def __init__(self, sources: Iterable[Epoch] = ()) -> None:
+        self._sources = tuple(sources)
+        self._set = (0, 0)  # when, and to what
+        self.finished: tuple[tuple[int, int], int] | None = (
+            None  # the setting, and the epoch, of a whole pass
+        )
+        self._listeners: list[weakref.WeakMethod[Callable[[tuple[int, int]], None]]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_listeners": []}
+
+    def listen(self, method: Callable[[tuple[int, int]], None]) -> None:
+        """Has a method called with each new setting, for as long as its object lives."""
+        self._listeners = [*(one for one in self._listeners if one() is not None), weakref.WeakMethod(method)]
+        for source in self._sources:
+            source.listen(method)
+
+    def set(self, epoch: int) -> None:
+        self._set = (max(_now(), self.setting()[0] + 1), whole_number("epoch", epoch))
+        for listener in self._listeners:
+            if (method := listener()) is not None:
+                method(self._set)
+
+    def setting(self) -> tuple[int, int]:
+        return max([self._set, *(source.setting() for source in self._sources)])
+
+    @property
+    def value(self) -> int:
+        return self.setting()[1]
+
+
+def warn_of_same_epoch(epoch: int, stacklevel: int) -> None:
+    warnings.warn(
+        f"this is a second pass over epoch {epoch}, in the same order and with the same random numbers; "
+        "call set_epoch() before each pass, or use repeat()",
+        UserWarning,
+        stacklevel=stacklevel,
+    )

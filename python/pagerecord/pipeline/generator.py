@@ -1,0 +1,47 @@
+"""A stream from a function that gives rows. A row's id is its place in that order."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from .._arguments import show
+from ..errors import ArgumentTypeError, UsageError
+from . import hashing
+from .fingerprint import function_name
+from .node import Element, Elements, Node, Run
+from .plan import State
+from .routed import fixed_mark
+
+
+class Generated(Node):
+    name = "from_generator"
+
+    def __init__(self, rows: Callable[[], Iterable[Any]] | Iterable[Any]) -> None:
+        super().__init__()
+        if not (callable(rows) or isinstance(rows, Iterable)):
+            raise ArgumentTypeError(f"from_generator takes a function that yields rows, not {show(rows)}")
+        self.indexed = False
+        self._rows = rows
+        self._used = False
+
+    def settings(self, exact: bool) -> str:
+        if exact and not callable(self._rows):
+            raise UsageError(
+                "a cache on disk cannot tell one iterator from another; pass a generator function"
+            )
+        return function_name(self._rows, exact)
+
+    def stream(self, run: Run, state: State) -> Elements:
+        if isinstance(self._rows, Iterator):
+            if self._used:
+                raise UsageError("a generator gives its rows only once; pass the function that makes it")
+            self._used = True
+        numbered = enumerate(self._rows() if callable(self._rows) else self._rows)
+        key = hashing.key(run.epoch)
+        for number, row in itertools.islice(numbered, state or 0, None):
+            if number % run.workers == run.worker:
+                # A copy, since a generator may give the same dict again with other contents.
+                value = dict(row) if type(row) is dict else row
+                yield Element(value, {}, number, hashing.key(key, number), fixed_mark(number + 1))

@@ -1,0 +1,227 @@
+"""The iterator of every pipeline, and its state."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import weakref
+from collections.abc import Callable, Generator, Iterator, Mapping
+from typing import Any, NoReturn, TypeAlias
+
+from .._arguments import show, whole_number
+from ..errors import ArgumentTypeError, CorruptionError, UsageError
+from .fingerprint import describe, describe_data, shorten
+from .node import Elements, Node, Pin, Resources, Run
+from .plan import ENDLESS, SKIPPED, Plan, State
+
+__all__ = ["DataIterator"]
+
+_FORMAT = 1
+# Some elements, and a function from how many of them are delivered, at least one, to the state.
+_Chunks: TypeAlias = Generator[tuple[list[Any], Callable[[int], State]], None, Callable[[], State] | None]
+
+
+class DataIterator:
+    """One pass over a data set. It starts no work before the first `next`, and ends all when it is dropped.
+
+    After an exception, `next` tries again from the last element that was delivered.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        epoch: int,
+        worker: int = 0,
+        workers: int = 1,
+        on_end: Callable[[int], None] | None = None,
+    ) -> None:
+        self._node = node
+        self._epoch = epoch
+        self._worker, self._workers = worker, workers
+        self._on_end = on_end
+        self._skipped: dict[int, tuple[int, str]] = {}
+        self._reset(None)
+
+    def __iter__(self) -> DataIterator:
+        return self
+
+    def __next__(self) -> Any:
+        for value in self._chunk:
+            if value is not SKIPPED:
+                return value
+        return self._advance()
+
+    @property
+    def skipped(self) -> list[tuple[int, str]]:
+        """The id of each row that `skip_damaged` has passed over so far, and what was wrong with it."""
+        return list(self._skipped.values())
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the pass stands, after the elements delivered so far: small, and made of JSON's types."""
+        return make_state(self._node, self._epoch, self._position(), self._worker, self._workers)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Goes on from a state, in its epoch. A state of other data or another pipeline is refused."""
+        epoch, position = check_state(self._node, state, self._worker, self._workers)
+        self._stop()
+        self._epoch = epoch
+        self._reset(position)
+
+    def close(self) -> None:
+        """Ends the pass, and its threads and processes, now rather than when the iterator is dropped."""
+        self._pause()
+        self._ended = True
+
+    def __reduce__(self) -> NoReturn:
+        raise ArgumentTypeError("an iterator cannot be pickled; pickle its data set, and its state_dict()")
+
+    def _reset(self, position: State) -> None:
+        self._before: Callable[[], State] = lambda: position  # The state before the current chunk.
+        self._within: Callable[[int], State] = lambda count: position
+        self._chunk: Iterator[Any] = iter(())
+        self._chunk_size = 0
+        self._chunks: _Chunks | None = None
+        self._resources = Resources()
+        self._stop: Callable[[], object] = self._resources.close
+        self._ended = False
+
+    def _position(self) -> State:
+        delivered = self._chunk_size - operator.length_hint(self._chunk)
+        return self._within(delivered) if delivered else self._before()
+
+    def _pause(self) -> None:
+        position = self._position()
+        self._stop()
+        self._reset(position)
+
+    def _advance(self) -> Any:
+        while not self._ended:
+            if self._chunks is not None and self._resources.inherited:
+                self._pause()
+            try:
+                values, within = next(self._chunks or self._start())
+            except StopIteration as end:
+                self._finish(end.value)
+                break
+            except BaseException:
+                self._pause()
+                raise
+            if self._chunk_size:
+                self._before = functools.partial(self._within, self._chunk_size)
+            self._chunk, self._chunk_size, self._within = iter(values), len(values), within
+            for value in self._chunk:
+                if value is not SKIPPED:
+                    return value
+        raise StopIteration
+
+    def _start(self) -> _Chunks:
+        node = self._node
+        skips = any(one.name == "skip_damaged" for one in node.walk())
+        run = Run(self._epoch, self._worker, self._workers, self._resources, self._skipped if skips else None)
+        chunks = _chunks(node, run, self._position())
+        if skips and any(one.keeps_ranks_equal for one in node.walk()):
+            chunks = _refusing_gaps(chunks)
+        self._chunks = chunks
+        self._stop = weakref.finalize(self, _end, self._resources, chunks)
+        return chunks
+
+    def _finish(self, last_state: Callable[[], State] | None) -> None:
+        self.close()
+        self._before = last_state or self._before
+        if self._on_end is not None:
+            self._on_end(self._epoch)
+
+
+def _end(resources: Resources, chunks: _Chunks) -> None:
+    resources.close()
+    if not chunks.gi_running:  # type: ignore[attr-defined]
+        chunks.close()
+
+
+def _chunks(node: Node, run: Run, state: State) -> _Chunks:
+    if not node.indexed:
+        for element in node.open(run, state):
+            yield [element.value], functools.partial(_call, element.mark)
+        return None
+    plan = node.share(run, state)
+    done = 0
+    for values in _read(plan) if node.runs_as_plan(run) else _singly(node.open(run, state)):
+        yield values, functools.partial(_state_after, plan, done)
+        done += len(values)
+    # A rank that ends before the others still stands for all of them.
+    return functools.partial(plan.state, ENDLESS)
+
+
+def _call(mark: Callable[[], State], _count: int) -> State:
+    return mark()
+
+
+def _state_after(plan: Plan, done: int, count: int) -> State:
+    return plan.state(done + count)
+
+
+def _singly(elements: Elements) -> Iterator[list[Any]]:
+    return ([element.value] for element in elements)
+
+
+def _read(plan: Plan) -> Iterator[list[Any]]:
+    done, step = 0, plan.step
+    while done < plan.size:
+        values = plan.values(range(done, min(done + step, plan.size)))
+        done += len(values)
+        step = min(plan.step, 2 * len(values))
+        yield values
+
+
+def _refusing_gaps(chunks: _Chunks) -> _Chunks:
+    while True:
+        try:
+            values, within = next(chunks)
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+        if any(value is SKIPPED for value in values):
+            raise CorruptionError(
+                "a whole step is damaged, and skipping it would leave this rank with fewer steps than the "
+                'others; batch after shard, so that a batch only gets shorter, or use remainder="uneven"'
+            )
+        yield values, within
+
+
+def _identity(node: Node, worker: int, workers: int) -> dict[str, str]:
+    pipeline = describe(node, Pin.NOTHING if workers == 1 else Pin.WORLD)
+    if workers > 1:
+        pipeline += f", worker {worker} of {workers}"
+    return {"data": shorten(describe_data(node), 120), "pipeline": shorten(pipeline, 300)}
+
+
+def make_state(node: Node, epoch: int, position: State, worker: int = 0, workers: int = 1) -> dict[str, Any]:
+    return {"format": _FORMAT, **_identity(node, worker, workers), "epoch": epoch, "position": position}
+
+
+def check_state(node: Node, state: object, worker: int = 0, workers: int = 1) -> tuple[int, State]:
+    """The epoch and the position of a state, if it belongs to this pipeline."""
+    if not isinstance(state, Mapping) or not {"format", "data", "pipeline", "epoch", "position"} <= set(
+        state
+    ):
+        raise UsageError(f"this is not a state from state_dict(): {show(state)}")
+    if state["format"] != _FORMAT:
+        raise UsageError(
+            f"the state has format {show(state['format'])}; a later release of PageRecord saved it"
+        )
+    ours = _identity(node, worker, workers)
+    if state["data"] != ours["data"]:
+        raise UsageError(
+            f"the state is of other data: it was saved on {state['data'] or 'a generator'}, but this is "
+            f"{ours['data'] or 'a generator'}; pr.open(path, version=n) opens an earlier commit"
+        )
+    if state["pipeline"] != ours["pipeline"]:
+        advice = ""
+        if " rank " in ours["pipeline"] or " ranks" in ours["pipeline"]:
+            advice = (
+                "; a state fits other ranks only if no more than map, batch, repeat and prefetch follow shard"
+            )
+        raise UsageError(
+            f"the state is of another pipeline: it was saved on {state['pipeline']}, "
+            f"but this is {ours['pipeline']}{advice}"
+        )
+    return whole_number("a state's epoch", state["epoch"]), state["position"]

@@ -1,0 +1,112 @@
+"""Some rows and fields of an open set, as the source of a pipeline."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from ..errors import CorruptionError
+from ..pipeline.fingerprint import describe_rows
+from ..pipeline.node import Node, Run
+from ..pipeline.plan import SKIPPED, Hints, Origins, Plan, Positions, Row, pick
+from .opened import Opened
+
+ALL_BYTES = 2**63
+# Rows are made ahead of the consumer up to this size, which keeps them in the processor's cache.
+_CHUNK_BYTES = 1 << 20
+# One small batch is done before a second thread wakes, so several are gathered at a time.
+_BATCHES_BYTES = 4 << 20
+_MOST_BATCHES = 16
+
+
+class Stored(Node):
+    name = "open"
+
+    def __init__(self, opened: Opened, rows: Positions, fields: tuple[int, ...]) -> None:
+        """`rows` are ids. They rise, or after a reversing slice they fall."""
+        super().__init__()
+        self.opened, self.rows, self.fields = opened, rows, fields
+        self.length = len(rows)
+        self.projection = opened.project(fields)
+        self.hints: Hints = {opened.schema.fields[at].name: opened.schema.fields[at] for at in fields}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stored, (self.opened, self.rows, self.fields)
+
+    def with_rows(self, rows: Positions) -> Stored:
+        other = object.__new__(Stored)
+        vars(other).update(vars(self), rows=rows, length=len(rows))
+        vars(other).pop("_settings", None)
+        return other
+
+    @functools.cached_property
+    def _settings(self) -> str:
+        every_field = self.fields == tuple(range(len(self.opened.schema.fields)))
+        parts = ["" if every_field else " ".join(self.hints), describe_rows(self.rows, self.opened.rows)]
+        return ", ".join(filter(None, parts))
+
+    def settings(self, exact: bool) -> str:
+        return self._settings
+
+    def data(self) -> str:
+        return ", ".join(
+            f"version {version} ({commit.hex()})" for *_, version, commit in self.opened.addresses
+        )
+
+    def begin_pass(self) -> None:
+        if self.length == self.opened.rows:
+            self.opened.table.begin_pass()
+
+    def plan(self, run: Run) -> Plan:
+        return _Read(self, run)
+
+
+class _Read(Plan):
+    def __init__(self, node: Stored, run: Run) -> None:
+        self._node, self._run = node, run
+        self._begun = run.resources is None
+        self._row_bytes = node.opened.row_bytes(node.fields)
+        self.size = node.size
+        self.step = max(1, min(self.step, _BATCHES_BYTES // self._row_bytes))
+
+    def _ids(self, positions: Positions) -> Positions:
+        if not self._begun:
+            self._node.begin_pass()
+            self._begun = True
+        return pick(self._node.rows, positions)
+
+    def _read(self, positions: Positions, most_bytes: int) -> list[Any]:
+        ids = self._ids(positions)
+        try:
+            return self._node.projection.rows(ids, most_bytes)
+        except CorruptionError as error:
+            if self._run.skipped is None:
+                raise
+            if len(positions) == 1:
+                self._run.skip(int(ids[0]), int(self.locate(positions).entropy[0]), error)
+                return [SKIPPED]
+        half = len(positions) // 2
+        first = self._read(positions[:half], most_bytes)
+        return first + self._read(positions[half:], most_bytes) if most_bytes == ALL_BYTES else first
+
+    def values(self, positions: Positions) -> list[Any]:
+        return self._read(positions, _CHUNK_BYTES)
+
+    def rows(self, positions: Positions) -> list[Row]:
+        hints = self._node.hints
+        return [(value, hints) for value in self._read(positions, ALL_BYTES)]
+
+    def gather(self, positions: Positions, size: int) -> list[Row] | None:
+        ids = self._ids(positions)
+        try:
+            return [(batch, self._node.hints) for batch in self._node.projection.batches(ids, size)]
+        except CorruptionError:
+            if self._run.skipped is None:
+                raise
+            return None
+
+    def gather_step(self, size: int) -> int:
+        return max(1, min(_BATCHES_BYTES // (size * self._row_bytes), _MOST_BATCHES))
+
+    def locate(self, positions: Positions, whole: bool = False) -> Origins:
+        return self._run.origins(pick(self._node.rows, positions))
