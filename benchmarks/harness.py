@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import argparse
+import collections
+import contextlib
 import gc
 import os
 import platform
 import statistics
+import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +49,31 @@ def in_turns(
             run()
             seconds[name].append(time.perf_counter() - start)
     return {name: Timing(values) for name, values in seconds.items()}
+
+
+def drain(elements: Iterable[object]) -> None:
+    collections.deque(elements, maxlen=0)
+
+
+def options_of(description: str | None, rounds: int, rows: int) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--folder", type=Path, default=Path("build"), help="where to write; on a real disk")
+    parser.add_argument("--rounds", type=int, default=rounds)
+    parser.add_argument("--rows", type=int, default=rows)
+    return parser.parse_args()
+
+
+@contextlib.contextmanager
+def scratch(parent: Path) -> Iterator[Path]:
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
+        yield Path(folder)
+
+
+def print_rates(timings: Mapping[str, Timing], rows: int) -> None:
+    rounds = len(next(iter(timings.values())).seconds)
+    print(f"{machine()}\nRows a second over {rows:,} rows: median (slowest-fastest) of {rounds}.\n")
+    print_table(["", "rows a second"], [[name, one.rate_text(rows)] for name, one in timings.items()])
 
 
 def sync_folder(folder: Path) -> None:

@@ -11,7 +11,6 @@ import argparse
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +19,7 @@ from typing import Any
 import numpy as np
 
 import pagerecord as pr
-from harness import machine, print_table
+from harness import machine, print_table, scratch
 
 SCHEMA = {"name": {"type": "string"}, "label": {"type": "int32"}, "data": {"type": "bytes"}}
 VALUE_SIZES = {"small": 784, "images": 110_000}
@@ -65,12 +64,11 @@ def main() -> int:
     parser.add_argument("--folder", type=Path, default=Path("build"), help="where to write; on a real disk")
     parser.add_argument("--gigabytes", type=float, default=5)
     options = parser.parse_args()
-    options.folder.mkdir(parents=True, exist_ok=True)
     lines, met = [], True
     for workload, size in VALUE_SIZES.items():
         count = int(options.gigabytes * 1e9 / size)
-        with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-            peaks = {step: measure(step, Path(folder) / "set.prec", count, size) for step in LIMITS_MB}
+        with scratch(options.folder) as folder:
+            peaks = {step: measure(step, folder / "set.prec", count, size) for step in LIMITS_MB}
         met = met and all(peaks[step][0] < limit for step, limit in LIMITS_MB.items())
         cells = (f"{megabytes:.0f} MB, {seconds:.1f} s" for megabytes, seconds in peaks.values())
         lines.append([f"{workload}: {count:,} rows of {size:,} bytes", *cells])

@@ -5,19 +5,16 @@ Exits with 1 if a target is missed.
 
 from __future__ import annotations
 
-import argparse
-import collections
 import functools
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import fashion_mnist
 from formats import arrow, mindrecord, ours
-from harness import Timing, in_turns, machine, meets, print_table
+from harness import Timing, drain, in_turns, machine, meets, options_of, print_table, scratch
+from workloads import small_rows
 
 FORMATS = {module.NAME: module for module in (ours, mindrecord, arrow)}
 BATCH = 256
@@ -42,9 +39,9 @@ def measure(root: Path, rows: list[dict[str, Any]], rounds: int) -> dict[str, di
         shutil.rmtree(folders[name], ignore_errors=True)
         folders[name].mkdir()
 
-    def drain(function: str, *arguments: int) -> dict[str, Timing]:
+    def read(function: str, *arguments: int) -> dict[str, Timing]:
         def run(name: str) -> None:
-            collections.deque(getattr(FORMATS[name], function)(folders[name], *arguments), maxlen=0)
+            drain(getattr(FORMATS[name], function)(folders[name], *arguments))
 
         return in_turns({name: functools.partial(run, name) for name in FORMATS}, rounds)
 
@@ -52,24 +49,14 @@ def measure(root: Path, rows: list[dict[str, Any]], rounds: int) -> dict[str, di
     results = {WRITE: in_turns(writes, rounds, prepare=empty)}
     for name, module in FORMATS.items():
         check(module, folders[name], rows)
-    return {BATCHES: drain("batches", BATCH), DICTS: drain("dicts"), **results}
+    return {BATCHES: read("batches", BATCH), DICTS: read("dicts"), **results}
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--data", type=Path, default=fashion_mnist.DEBIAN_FOLDER, help="the IDX files' folder"
-    )
-    parser.add_argument("--folder", type=Path, default=Path("build"), help="where to write; on a real disk")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--rows", type=int, help="use only the first rows")
-    options = parser.parse_args()
-    data = fashion_mnist.load(options.data, "train")
-    pairs = zip(data["image"][: options.rows], data["label"][: options.rows].tolist(), strict=True)
-    rows = [{"image": image.tobytes(), "label": label} for image, label in pairs]
-    options.folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=options.folder) as root:
-        results = measure(Path(root), rows, options.rounds)
+    options = options_of(__doc__, rounds=5, rows=60_000)
+    rows = small_rows(options.rows)
+    with scratch(options.folder) as root:
+        results = measure(root, rows, options.rounds)
 
     print(
         f"{machine()}\nRows a second over {len(rows):,} rows: median (slowest-fastest) of {options.rounds}.\n"

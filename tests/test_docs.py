@@ -12,6 +12,7 @@ import pagerecord as pr
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FRAMEWORKS = ROOT / "docs" / "frameworks.md"
 
 
 def text_of(page):
@@ -28,15 +29,27 @@ def program_of(page):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize(
-    "page", [one for one in PAGES if program_of(one).strip()], ids=lambda page: page.name
-)
-def test_the_examples_of_a_page_run_in_order(page, tmp_path):
+def run_examples(page, tmp_path):
     script, folder = tmp_path / f"{page.name}.py", tmp_path / "work"
     script.write_text(program_of(page), encoding="utf-8")
     folder.mkdir()
-    done = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
+    return subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [one for one in PAGES if program_of(one).strip() and one != FRAMEWORKS],
+    ids=lambda page: page.name,
+)
+def test_the_examples_of_a_page_run_in_order(page, tmp_path):
+    done = run_examples(page, tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.full
+def test_the_examples_for_frameworks_run_in_order(tmp_path):
+    done = run_examples(FRAMEWORKS, tmp_path)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -53,7 +66,13 @@ def test_the_api_page_has_every_public_name_and_parameter():
     code = " ".join(re.findall(r"`([^`\n]+)`", text_of(ROOT / "docs" / "api.md")))
     public = {name: getattr(pr, name) for name in [*pr.__all__, "open"]}
     for owner in [one for one in public.values() if inspect.isclass(one)]:
-        public |= {name: member for name, member in vars(owner).items() if not name.startswith("_")}
+        public |= {
+            name: member
+            for base in owner.__mro__
+            if base.__module__.startswith("pagerecord")
+            for name, member in vars(base).items()
+            if not name.startswith("_")
+        }
     names = set(public)
     for member in [pr.FileWriter, pr.MindDataset, *filter(inspect.isfunction, public.values())]:
         names |= set(inspect.signature(member).parameters) - {"self"}

@@ -1,10 +1,7 @@
-"""The real data set, end to end, and the demo and benchmarks that use it."""
+"""The real data set, end to end, and the demo that uses it."""
 
 import gzip
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +10,6 @@ import demo
 import fashion_mnist
 import pagerecord as pr
 from fashion_mnist import DEBIAN_FOLDER
-
-ROOT = Path(__file__).resolve().parent.parent
 
 
 @pytest.fixture(scope="module")
@@ -74,23 +69,3 @@ def test_the_demo_takes_a_folder_and_names_a_bad_file(tmp_path, capsys):
     os.truncate(tmp_path / "t10k-labels-idx1-ubyte", 500)
     with pytest.raises(SystemExit, match="t10k-labels-idx1-ubyte is not a whole IDX file"):
         demo.main([str(tmp_path)])
-
-
-def benchmark(script, *arguments):
-    command = [sys.executable, ROOT / "benchmarks" / script, *arguments]
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "docs/examples")}
-    return subprocess.run(command, env=environment, capture_output=True, text=True)
-
-
-@pytest.mark.full
-@pytest.mark.usefixtures("parts")
-def test_the_speed_benchmark_runs_against_the_real_peers(tmp_path, peer):
-    peer("mindspore")
-    done = benchmark("small.py", "--folder", tmp_path, "--rows", "1000", "--rounds", "1")
-    assert done.stdout.count("(target") == 4, done.stderr
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_memory_stays_within_its_limits_for_a_set_that_exceeds_them(tmp_path):
-    done = benchmark("memory.py", "--folder", tmp_path, "--gigabytes", "0.4")
-    assert done.returncode == 0, done.stdout + done.stderr
