@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import json
 import operator
 import weakref
 from collections.abc import Callable, Generator, Iterator, Mapping
@@ -10,13 +12,14 @@ from typing import Any, NoReturn, TypeAlias
 
 from .._arguments import show, whole_number
 from ..errors import ArgumentTypeError, CorruptionError, UsageError
-from .fingerprint import describe, describe_data, shorten
+from .fingerprint import describe, describe_data, digest, shorten
 from .node import Elements, Node, Pin, Resources, Run
 from .plan import ENDLESS, SKIPPED, Plan, State
 
 __all__ = ["DataIterator"]
 
 _FORMAT = 1
+_KEYS = {"format", "data", "pipeline", "epoch", "position", "checksum"}
 # Some elements, and a function from how many of them are delivered, at least one, to the state.
 _Chunks: TypeAlias = Generator[tuple[list[Any], Callable[[int], State]], None, Callable[[], State] | None]
 
@@ -195,19 +198,17 @@ def _identity(node: Node, worker: int, workers: int) -> dict[str, str]:
 
 
 def make_state(node: Node, epoch: int, position: State, worker: int = 0, workers: int = 1) -> dict[str, Any]:
-    return {"format": _FORMAT, **_identity(node, worker, workers), "epoch": epoch, "position": position}
+    text = json.dumps(position)
+    place = {"epoch": epoch, "position": json.loads(text), "checksum": digest(text)}
+    return {"format": _FORMAT, **_identity(node, worker, workers), **place}
 
 
 def check_state(node: Node, state: object, worker: int = 0, workers: int = 1) -> tuple[int, State]:
     """The epoch and the position of a state, if it belongs to this pipeline."""
-    if not isinstance(state, Mapping) or not {"format", "data", "pipeline", "epoch", "position"} <= set(
-        state
-    ):
+    if isinstance(state, Mapping) and isinstance(state.get("format"), int) and state["format"] > _FORMAT:
+        raise UsageError(f"the state has format {state['format']}; a later release of PageRecord saved it")
+    if not isinstance(state, Mapping) or not set(state) >= _KEYS or state["format"] != _FORMAT:
         raise UsageError(f"this is not a state from state_dict(): {show(state)}")
-    if state["format"] != _FORMAT:
-        raise UsageError(
-            f"the state has format {show(state['format'])}; a later release of PageRecord saved it"
-        )
     ours = _identity(node, worker, workers)
     if state["data"] != ours["data"]:
         raise UsageError(
@@ -218,10 +219,27 @@ def check_state(node: Node, state: object, worker: int = 0, workers: int = 1) ->
         advice = ""
         if " rank " in ours["pipeline"] or " ranks" in ours["pipeline"]:
             advice = (
-                "; a state fits other ranks only if no more than map, batch, repeat and prefetch follow shard"
+                "; a state fits other ranks for certain only if no more than map, batch, repeat and prefetch "
+                'follow a shard with remainder "pad" or "drop"'
             )
         raise UsageError(
             f"the state is of another pipeline: it was saved on {state['pipeline']}, "
             f"but this is {ours['pipeline']}{advice}"
         )
-    return whole_number("a state's epoch", state["epoch"]), state["position"]
+    position = _intact_position(state)
+    for one in node.walk() if position is not None else ():
+        if one.rereads and not all(earlier.repeatable for earlier in one.walk()):
+            raise UsageError(
+                f"{one.name}() cannot resume after interleave(deterministic=False): other rows would come "
+                "in place of those it held; pass deterministic=True, or move it before interleave"
+            )
+    return whole_number("a state's epoch", state["epoch"]), position
+
+
+def _intact_position(state: Mapping[str, Any]) -> State:
+    """By its checksum, since a stream could check a position only by running to it."""
+    with contextlib.suppress(TypeError, ValueError):
+        text = json.dumps(state["position"], default=operator.index)
+        if digest(text) == state["checksum"]:
+            return json.loads(text)
+    raise UsageError(f"the state is damaged: its position, {show(state['position'])}, is not the one saved")

@@ -100,7 +100,7 @@ class Pin(enum.IntEnum):
 
     NOTHING = 0
     UNEVEN_RANK = 1  # the rank, if ranks have different lengths
-    WORLD = 2
+    WORLD = 2  # that, and the number of ranks
     RANK = 4
 
 
@@ -117,6 +117,7 @@ class Node:
     pin = Pin.NOTHING
     random = False  # it differs from epoch to epoch
     repeatable = True  # it is the same each time, within an epoch
+    rereads = False  # to resume, it needs some of its source's elements again, in the same order
     keeps_ranks_equal = False  # it is a shard that gives every rank the same length
     # It is indexed, but a `prefetch` before it has an effect only if it is run as a stream.
     after_prefetch = False

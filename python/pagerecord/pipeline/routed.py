@@ -103,8 +103,6 @@ class Combining(Node):
         super().__init__(*sources)
         counts = [sum(not node.sources for node in source.walk()) for source in sources]
         self._first_sources = np.cumsum([0, *counts]).tolist()
-        if not self.indexed:
-            self.pin = Pin.RANK
 
     def plans(self, run: Run) -> list[Plan]:
         return [source.plan(run) for source in self.sources]

@@ -64,7 +64,8 @@ class Shard(Node):
         return self.remainder + (f", mark={self.mark}" if self.mark else "")
 
     def pinned(self, pin: int) -> str:
-        if pin & Pin.RANK or (pin & Pin.UNEVEN_RANK and not self.keeps_ranks_equal):
+        # Uneven ranks end at different places. Only a plan can tell from its own end where the others end.
+        if pin & Pin.RANK or (not self.keeps_ranks_equal and (pin or not self.indexed)):
             return f", rank {self.rank} of {self.world_size}"
         return f", {self.world_size} ranks" if pin & Pin.WORLD else ""
 

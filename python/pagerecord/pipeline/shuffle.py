@@ -21,6 +21,7 @@ _WINDOW_BLOCKS = 16
 
 class Shuffle(Node):
     name = "shuffle"
+    pin = Pin.WORLD
     random = True
 
     def __init__(
@@ -45,7 +46,7 @@ class Shuffle(Node):
                 "only a data set with a length can be shuffled as a whole: shuffle before filter, pack or an "
                 "endless repeat, or pass buffer="
             )
-        self.pin = Pin.WORLD if self.indexed else Pin.RANK
+        self.rereads = not self.indexed
 
     def settings(self, exact: bool) -> str:
         given = {"seed": self._seed, "block": self._block, "window": self._window}
