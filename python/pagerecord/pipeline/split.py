@@ -18,6 +18,7 @@ from . import hashing
 
 _NULL = hashing.key(1, 1)
 _NAN = hashing.key(1, 2)
+_BINS = 2**16
 
 
 def assign(
@@ -31,12 +32,25 @@ def assign(
     bounds /= bounds[-1]
     start = hashing.key(hashing.checked_seed(seed), 2)
     dtype = np.min_scalar_type(len(shares))
-    chunks = [
-        np.searchsorted(bounds, hashing.fractions(hashing.keys(start, some)), "right").astype(dtype)
-        for some in keys
-    ]
-    parts = np.concatenate([np.empty(0, dtype), *chunks])
+    chunks = [np.empty(0, dtype)]
+    occupied = np.zeros(_BINS, bool)
+    for some in keys:
+        places = hashing.fractions(hashing.keys(start, some))
+        occupied[(places * _BINS).astype(np.int64)] = True
+        chunks.append(np.searchsorted(bounds, places, "right").astype(dtype))
+    if _has_gap(np.flatnonzero(occupied)):
+        raise UsageError(
+            f"these rows are a part of an earlier split with seed={seed}, so the same seed would not divide "
+            "them as asked; pass another seed, or make all the parts in one split"
+        )
+    parts = np.concatenate(chunks)
     return [np.flatnonzero(parts == number) for number in range(len(shares))]
+
+
+def _has_gap(bins: NDArray[np.int64]) -> bool:
+    """Whether hashes leave a wider range empty than chance would, once in 10^12 times."""
+    widest = (int(np.diff(bins, prepend=-1, append=_BINS).max()) - 1) / _BINS
+    return (len(bins) + 1) * (1 - widest) ** len(bins) < 1e-12
 
 
 def keys_of(column: Any) -> NDArray[np.uint64]:

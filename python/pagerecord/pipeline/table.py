@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arguments import checked_weights
+from .._arguments import checked_weights, show
+from ..errors import ArgumentTypeError
 from . import split
 from .dataset import Dataset
 from .plan import Positions
@@ -42,7 +43,7 @@ class Table(Dataset, ABC):
         """Disjoint views of about these sizes, by a hash of the row id or of the field `by`.
 
         Rows with the same value of `by` stay together. A row keeps its part in every process and release,
-        and after any append.
+        and after any append. To split a part again, pass another seed.
         """
         return [self._subset(positions) for positions in split.assign(fractions, seed, self._keys(by))]
 
@@ -51,4 +52,6 @@ class Table(Dataset, ABC):
         return self._then(Sample(self._node, checked_weights(given, len(self), "row"), count, seed))
 
     def balance(self, by: str, count: int | None = None, seed: int = 0) -> Dataset:
+        if not isinstance(by, str):
+            raise ArgumentTypeError(f'balance takes the name of a field, such as "label", not {show(by)}')
         return self._then(Balance(self._node, np.concatenate(list(self._keys(by))), count, seed))
