@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from .._arguments import show
@@ -20,7 +20,7 @@ class Generated(Node):
 
     def __init__(self, rows: Callable[[], Iterable[Any]] | Iterable[Any]) -> None:
         super().__init__()
-        if not (callable(rows) or isinstance(rows, Iterable)):
+        if isinstance(rows, str | bytes | Mapping) or not (callable(rows) or isinstance(rows, Iterable)):
             raise ArgumentTypeError(f"from_generator takes a function that yields rows, not {show(rows)}")
         self.indexed = False
         self._rows = rows
@@ -38,9 +38,13 @@ class Generated(Node):
             if self._used:
                 raise UsageError("a generator gives its rows only once; pass the function that makes it")
             self._used = True
-        numbered = enumerate(self._rows() if callable(self._rows) else self._rows)
+        rows = self._rows() if callable(self._rows) else self._rows
+        if isinstance(rows, str | bytes | Mapping | None):
+            raise ArgumentTypeError(
+                f"from_generator's function must yield rows, but it returned {show(rows)}"
+            )
         key = hashing.key(run.epoch)
-        for number, row in itertools.islice(numbered, state or 0, None):
+        for number, row in itertools.islice(enumerate(rows), state or 0, None):
             if number % run.workers == run.worker:
                 # A copy, since a generator may give the same dict again with other contents.
                 value = dict(row) if type(row) is dict else row

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arguments import show, whole_number
+from .._arguments import show, suggest, whole_number
 from ..errors import ArgumentTypeError, UsageError
 from ..ragged import filler
 from .node import Element, Elements, Node, Pin, Run
@@ -30,16 +30,29 @@ class Pack(Node):
 
     name = "pack"
     pin = Pin.RANK
+    rereads = True
 
     def __init__(self, source: Node, fields: str | Sequence[str], length: int, pad: Any, split: bool) -> None:
         super().__init__(source)
         self._fields = [fields] if isinstance(fields, str) else fields
-        if not isinstance(self._fields, list | tuple) or not self._fields or set(self._fields) & set(_ADDED):
+        if not (
+            isinstance(self._fields, list | tuple)
+            and self._fields
+            and all(isinstance(name, str) for name in self._fields)
+        ):
             raise ArgumentTypeError(
                 f'pack takes the name of a field, or a list, such as "tokens", not {show(fields)}'
             )
+        for name in set(self._fields) & set(_ADDED):
+            raise UsageError(f'pack makes the field "{name}" itself, so it cannot pack one of that name')
+        for name in set(pad if isinstance(pad, Mapping) else ()) - set(self._fields):
+            raise UsageError(
+                f'pad names "{name}", which is not packed; {suggest(name, self._fields, "fields")}'
+            )
         self._length = whole_number("length", length, 1, 2**31 - 1)
         self._fills = [pad.get(name, 0) if isinstance(pad, Mapping) else pad for name in self._fields]
+        if not all(isinstance(fill, int | float | np.number) for fill in self._fills):
+            raise ArgumentTypeError(f"pad is a number, or a dict of one for each field, not {show(pad)}")
         self._split = bool(split)
         self.indexed = False
         self.length = math.inf if source.length == math.inf else None
@@ -77,7 +90,11 @@ class Pack(Node):
         for name in self._fields:
             if not isinstance(row, Mapping) or name not in row:
                 raise UsageError(f'{about} has no field "{name}" to pack: {show(row)}')
-        arrays = [np.asarray(() if row[name] is None else row[name]) for name in self._fields]
+        try:
+            # Copies, since they are held while a generator may fill the same buffer again.
+            arrays = [np.array(() if row[name] is None else row[name]) for name in self._fields]
+        except ValueError:
+            raise UsageError(f"{about}: pack takes vectors of numbers, not {show(row)}") from None
         if any(
             array.ndim != 1 or len(array) != len(arrays[0]) or array.dtype.kind not in "biuf"
             for array in arrays
