@@ -26,9 +26,8 @@ class Epoch:
     def __init__(self, sources: Iterable[Epoch] = ()) -> None:
         self._sources = tuple(sources)
         self._set = (0, 0)  # when, and to what
-        self.finished: tuple[tuple[int, int], int] | None = (
-            None  # the setting, and the epoch, of a whole pass
-        )
+        # The setting, and the epoch, of the last pass that reached its end.
+        self.finished: tuple[tuple[int, int], int] | None = None
         self._listeners: list[weakref.WeakMethod[Callable[[tuple[int, int]], None]]] = []
 
     def __getstate__(self) -> dict[str, Any]:
@@ -36,9 +35,9 @@ class Epoch:
 
     def listen(self, method: Callable[[tuple[int, int]], None]) -> None:
         """Has a method called with each new setting, for as long as its object lives."""
-        self._listeners = [*(one for one in self._listeners if one() is not None), weakref.WeakMethod(method)]
-        for source in self._sources:
-            source.listen(method)
+        for epoch in self._lineage():
+            epoch._listeners = [one for one in epoch._listeners if one() is not None]
+            epoch._listeners.append(weakref.WeakMethod(method))
 
     def set(self, epoch: int) -> None:
         self._set = (max(_now(), self.setting()[0] + 1), whole_number("epoch", epoch))
@@ -47,7 +46,14 @@ class Epoch:
                 method(self._set)
 
     def setting(self) -> tuple[int, int]:
-        return max([self._set, *(source.setting() for source in self._sources)])
+        return max(epoch._set for epoch in self._lineage())
+
+    def _lineage(self) -> list[Epoch]:
+        """Without recursion, since views of views may go thousands deep."""
+        found = [self]
+        for epoch in found:
+            found.extend(epoch._sources)
+        return found
 
     @property
     def value(self) -> int:

@@ -77,7 +77,8 @@ def _whole_turns(weights: NDArray[np.float64]) -> NDArray[np.int64]:
 
 def _shares(weights: NDArray[np.float64]) -> NDArray[np.int64]:
     """Turns in a round: exact for simple ratios, and otherwise within 1% of each weight."""
-    shares = weights / weights.sum()
+    shares = weights / weights.max()  # The sum of the weights themselves may overflow.
+    shares /= shares.sum()
     smallest = shares[shares > 0].min()
     if smallest * _LONGEST_ROUND < 50:
         raise UsageError("a weight must be 0, or at least 1/20,000 of the sum of all")
