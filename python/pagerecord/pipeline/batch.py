@@ -14,17 +14,12 @@ from ..errors import ArgumentTypeError, UsageError
 from ..ragged import Ragged, holds_bytes, masked, of_equal_rows
 from ..schema import Field
 from .calls import blame, checked_function
-from .collate import collate, common_hints
+from .collate import EVERY_FIELD, collate, common_hints
 from .fingerprint import function_name
 from .node import Element, Elements, Node, Run
 from .plan import SKIPPED, Origins, Plan, Positions, Row, State, as_array
 
 Shape = int | tuple[int, ...]
-
-
-class _Everything:
-    def __contains__(self, name: object) -> bool:
-        return True
 
 
 class Batch(Node):
@@ -85,7 +80,7 @@ class Batch(Node):
         values = [value for value, _ in rows]
         if self._collate is None:
             hints = common_hints(rows)
-            padded = self._fills if self._pad_all is None else _Everything()
+            padded = self._fills if self._pad_all is None else EVERY_FIELD
             return self.pad((collate(values, hints, padded), hints))
         try:
             return self._collate(values), {}
@@ -96,24 +91,37 @@ class Batch(Node):
         if self._pad_all is None and not self._fills:
             return row
         batch, hints = row
+        names = (
+            batch if isinstance(batch, dict) else range(len(batch)) if isinstance(batch, tuple) else [None]
+        )
+        for name in self._fills.keys() - names:
+            advice = suggest(name, batch, "fields") if isinstance(batch, dict) else "the rows are not dicts"
+            raise UsageError(f'there is no field "{name}" to pad; {advice}')
         if isinstance(batch, tuple):
-            columns = [self._pad_column(at, column) for at, column in enumerate(batch)]
-            return type(batch)(*columns) if hasattr(batch, "_fields") else tuple(columns), hints
+            return _like(batch, [self._pad_column(at, column) for at, column in enumerate(batch)]), hints
         if not isinstance(batch, dict):
             return self._pad_column(None, batch), hints
-        for name in self._fills.keys() - batch.keys():
-            raise UsageError(f'there is no field "{name}" to pad; {suggest(name, batch, "fields")}')
         padded = {name: self._pad_column(name, column) for name, column in batch.items()}
         hints = dict(hints)
         for name, column in padded.items():
             if name in self._pad_to:
                 hints.pop(name, None)
-            elif column is not batch[name] and not (name in hints and -1 in hints[name].shape):
+            elif (
+                isinstance(column, np.ndarray)
+                and column is not batch[name]
+                and not (name in hints and -1 in hints[name].shape)
+            ):
                 hints[name] = Field(name, column.dtype.name, (-1,) * (column.ndim - 1))
         return padded, hints
 
     def _pad_column(self, name: Any, column: Any) -> Any:
-        if name in self._pad_to and isinstance(column, np.ndarray) and column.ndim > 1:
+        if isinstance(column, dict):
+            return {key: self._pad_column(name, inner) for key, inner in column.items()}
+        if isinstance(column, tuple):
+            return _like(column, [self._pad_column(name, inner) for inner in column])
+        if name in self._pad_to and isinstance(column, np.ndarray):
+            if column.ndim == 1:
+                raise UsageError(f'field "{name}" holds no arrays, so pad_to cannot give it a shape')
             column = of_equal_rows(column)
         if not isinstance(column, Ragged):
             return column
@@ -135,6 +143,11 @@ class Batch(Node):
             first = held[0]
             value, hints = self.combine([(one.value, one.hints) for one in held], lambda: [first.id])  # noqa: B023
             yield Element(value, hints, first.id, first.entropy, held[-1].mark)
+
+
+def _like(model: Any, items: list[Any]) -> Any:
+    """A tuple, with the names of `model` if that has any."""
+    return type(model)(*items) if hasattr(model, "_fields") else tuple(items)
 
 
 class _Batches(Plan):

@@ -16,6 +16,15 @@ from ..schema import TIME_TYPES, Field
 from .plan import Hints, Row
 
 _BYTES = (bytes, bytearray, memoryview)
+_JSON = (dict, list, str, int, float, type(None))
+
+
+class _EveryField:
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
+EVERY_FIELD = _EveryField()
 
 
 def common_hints(rows: Sequence[Row]) -> Hints:
@@ -31,6 +40,8 @@ def common_hints(rows: Sequence[Row]) -> Hints:
 def collate(values: Sequence[Any], hints: Hints, padded: Any = ()) -> Any:
     """Arrays of different shapes are an error, unless their field varies as stored or is in `padded`."""
     first = values[0]
+    if not isinstance(first, Mapping | tuple):  # So that a mixture is refused whichever row comes first.
+        first = next((row for row in values if isinstance(row, Mapping | tuple)), first)
     if isinstance(first, Mapping):
         for row in values:
             if not isinstance(row, Mapping) or row.keys() != first.keys():
@@ -53,6 +64,8 @@ def collate(values: Sequence[Any], hints: Hints, padded: Any = ()) -> Any:
 
 
 def _column(name: object, values: Sequence[Any], hint: Field | None, padded: bool) -> Any:
+    if hint is not None and hint.type == "json" and not all(isinstance(one, _JSON) for one in values):
+        hint = None  # A map has made something else of it, such as an array.
     if hint is not None and hint.type == "json":
         present, is_null = values, [hint.nullable and value is None for value in values]
     else:
@@ -71,7 +84,7 @@ def _column(name: object, values: Sequence[Any], hint: Field | None, padded: boo
     if (hint is not None and hint.type == "json") or all_are(str) or not (kinds or hint):
         dense = _objects(values)
     elif all_are(Mapping, tuple) and mask is None:
-        return collate(values, {})
+        return collate(values, {}, EVERY_FIELD if padded else ())
     elif all_are(dt.date):
         dense = _times(values, hint)
     elif all_are(int, float, np.number, np.bool_, np.datetime64):
@@ -80,11 +93,16 @@ def _column(name: object, values: Sequence[Any], hint: Field | None, padded: boo
         arrays = _arrays(name, present)
         if arrays is None:
             dense = _objects(values)
-        elif (padded and arrays and arrays[0].ndim) or (hint is not None and -1 in hint.shape):
+        elif (hint is not None and -1 in hint.shape) or (padded and _may_vary(arrays, hint)):
             return _ragged(name, arrays, mask, hint)
         else:
             dense = _scatter(_stack(name, arrays, hint), mask)
     return dense if mask is None else masked(dense, mask)
+
+
+def _may_vary(arrays: list[NDArray[Any]], hint: Field | None) -> bool:
+    """Arrays that still have their stored, fixed shape need no padding, nor a fill value that fits them."""
+    return any(array.ndim and (hint is None or array.shape != hint.shape) for array in arrays)
 
 
 def _stored_class(hint: Field | None) -> type | None:
@@ -129,7 +147,12 @@ def _numbers(values: Sequence[Any], kinds: set[type], hint: Field | None) -> NDA
             limits = np.iinfo(dtype)
             if limits.min <= min(values) and max(values) <= limits.max:
                 return np.array(values, dtype)
-    return np.array(values)
+    result = np.array(values)
+    if (
+        kinds == {int} and result.dtype.kind == "f"
+    ):  # No integer dtype holds them all, and floats would round.
+        return _objects(values)
+    return result
 
 
 def _arrays(name: object, values: Sequence[Any]) -> list[NDArray[Any]] | None:
