@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import os
 import pickle
+import queue
 import signal
 import sys
 import threading
+import time
 import traceback
+import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
 
 from .._arguments import show
-from ..errors import ArgumentTypeError, WorkerError
+from ..errors import ArgumentTypeError, UsageError, WorkerError
 from .node import Resources, Stopped
 from .plan import SKIPPED, Row
 
-if TYPE_CHECKING:
-    from concurrent.futures import ProcessPoolExecutor
+_NAME = "pagerecord-map"
+PICKLE_ERRORS = (pickle.PicklingError, TypeError, AttributeError)
 
 F = TypeVar("F")
 Operation: TypeAlias = Callable[[Row, int], Row]
@@ -95,21 +102,64 @@ def on_threads(
     if resources is None or min(threads, len(rows)) < 2:
         work()
         return results
-    from concurrent.futures import ThreadPoolExecutor
-
-    pool = resources.get(
-        operations,
-        lambda: ThreadPoolExecutor(threads - 1, "pagerecord-map"),
-        lambda pool: pool.shutdown(wait=False, cancel_futures=True),
-    )
+    pool = resources.get(operations, lambda: _Threads(threads - 1), _Threads.close)
     try:
-        helpers = [pool.submit(work) for _ in range(min(threads, len(rows)) - 1)]
-        work()
-        for helper in helpers:
-            helper.result()
+        pool.run(work, min(threads, len(rows)) - 1)
     finally:
         going = False
     return results
+
+
+class _Threads:
+    """Daemons, so that a function which never returns cannot keep the interpreter from exiting."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._tasks: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._closed = False
+        _pools.add(self)
+        for _ in range(count):
+            threading.Thread(target=self._serve, name=_NAME, daemon=True).start()
+
+    def _serve(self) -> None:
+        while task := self._tasks.get():
+            work, outcomes = task
+            try:
+                outcomes.put(work())
+            except BaseException as error:
+                outcomes.put(error)
+            del task, work, outcomes  # They hold rows.
+
+    def run(self, work: Callable[[], None], helpers: int) -> None:
+        """Calls `work` on this thread and on `helpers` others, and waits for all."""
+        outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+        for _ in range(helpers):
+            self._tasks.put((work, outcomes))
+        work()
+        if self._closed:  # The threads may have ended before their tasks came.
+            raise Stopped
+        for _ in range(helpers):
+            if (error := outcomes.get()) is not None:
+                raise error
+
+    def close(self) -> None:
+        self._closed = True
+        for _ in range(self._count):
+            self._tasks.put(None)
+
+
+_pools: weakref.WeakSet[_Threads] = weakref.WeakSet()
+
+
+@atexit.register
+def _stop_all() -> None:
+    """A thread should not be within native code when the interpreter goes, so they get a second to end."""
+    deadline = time.monotonic() + 1
+    for pool in list(_pools):
+        pool.close()
+    for thread in threading.enumerate():
+        if thread.name == _NAME:
+            thread.join(max(deadline - time.monotonic(), 0))
 
 
 def can_start_processes() -> bool:
@@ -127,67 +177,169 @@ def in_processes(
     resources: Resources,
 ) -> list[Any]:
     """As `on_threads`. Rows and results are pickled."""
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-
-    pool = resources.get(
-        operations,
-        lambda: ProcessPoolExecutor(processes, initializer=_start_process, initargs=(operations,)),
-        _kill,
-    )
+    pool = resources.get(operations, lambda: _Processes(operations, processes), _Processes.close)
     step = -(-len(rows) // (2 * processes))
     try:
-        tasks = [
-            pool.submit(_work, rows[at : at + step], entropy[at : at + step])
-            for at in range(0, len(rows), step)
-        ]
-        parts = [task.result() for task in tasks]
-    except BrokenExecutor as error:
-        raise WorkerError("a process of map() died: it crashed, or was killed for lack of memory") from error
-    for results, trace in parts:
+        tasks = [_dumps((rows[at : at + step], entropy[at : at + step])) for at in range(0, len(rows), step)]
+    except PICKLE_ERRORS as error:
+        raise UsageError(f"a row cannot be pickled for a process: {error}; use threads") from error
+    results: list[Any] = []
+    for answer in pool.run(tasks):
+        some, trace = pickle.loads(answer)
+        results += some
         if trace is not None:
-            results[-1].error.__cause__ = _ProcessTraceback(f"\n{trace}")
-    return [result for results, _ in parts for result in results]
+            some[-1].error.__cause__ = _ProcessTraceback(f"\n{trace}")
+            break
+    return results
 
 
-def _kill(pool: ProcessPoolExecutor) -> None:
-    """Shutting down alone would wait for a function that may never return."""
-    processes = list((pool._processes or {}).values())
-    pool.shutdown(wait=False, cancel_futures=True)
-    for process in processes:
-        process.kill()
+class _Processes:
+    """Each has a pipe of its own, which its death closes.
+
+    With the one shared pipe of the standard pools, a process killed in the middle of an answer is a hang.
+    """
+
+    def __init__(self, operations: Sequence[Operation], count: int) -> None:
+        self._processes: dict[Any, Any] = {}  # by connection
+        # Re-entrant, since the garbage collector may close the pool on the thread that is using it.
+        self._lock = threading.RLock()
+        try:
+            for _ in range(count):
+                self._start(operations)
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self, operations: Sequence[Operation]) -> None:
+        import multiprocessing
+
+        with _starting:
+            ours, theirs = multiprocessing.Pipe()
+            with theirs:
+                process = multiprocessing.Process(
+                    target=_serve, args=(operations, theirs), name=_NAME, daemon=True
+                )
+                process.start()
+            self._processes[ours] = process
+            # Or a child of os.fork() would end it on exit, taking it for its own.
+            vars(multiprocessing.process)["_children"].discard(process)
+
+    def run(self, tasks: Sequence[bytes]) -> list[bytes]:
+        """An answer for each task. After an exception the pool is of no more use."""
+        from multiprocessing.connection import wait
+
+        answers = [b""] * len(tasks)
+        waiting = list(range(len(tasks)))[::-1]
+        busy: dict[Any, int] = {}
+        with self._lock:
+            idle = list(self._processes)
+            if not idle:
+                raise Stopped
+            try:
+                while waiting or busy:
+                    while waiting and idle:
+                        connection = idle.pop()
+                        busy[connection] = waiting.pop()
+                        connection.send_bytes(tasks[busy[connection]])
+                    ready: list[Any] = wait(list(busy))
+                    for connection in ready:
+                        answers[busy.pop(connection)] = connection.recv_bytes()
+                        idle.append(connection)
+            except (EOFError, OSError) as error:
+                self.close()
+                raise WorkerError(
+                    "a process of map() died: it crashed, or was killed for lack of memory"
+                ) from error
+        return answers
+
+    def close(self) -> None:
+        """Kills, since a function may never return. That also ends a `run` on another thread."""
+        for process in list(self._processes.values()):
+            process.kill()
+        with self._lock:
+            while self._processes:
+                connection, process = self._processes.popitem()
+                connection.close()
+                process.join()
+
+
+# A process forked by another thread in the meantime would keep a new pipe open after its owner's death.
+_starting = threading.Lock()
+os.register_at_fork(after_in_child=lambda: globals().update(_starting=threading.Lock()))
 
 
 class _ProcessTraceback(Exception):
     pass
 
 
-_operations: Sequence[Operation] = ()
+def _dumps(value: object) -> bytes:
+    return pickle.dumps(value, protocol=4)  # Under 5, a read-only array would stay so.
 
 
-def _start_process(operations: Sequence[Operation]) -> None:
+def _serve(operations: Sequence[Operation], connection: Any) -> None:
     import multiprocessing
-
-    global _operations
-    _operations = operations
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets it too, and ends this process.
 
     def exit_with(parent: Any) -> None:
         parent.join()
         os._exit(1)
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets it too, and ends this process.
     threading.Thread(target=exit_with, args=(multiprocessing.parent_process(),), daemon=True).start()
+    np.random.seed()  # Forked processes would all draw the same numbers.
+    if (torch := sys.modules.get("torch")) is not None:
+        torch.default_generator.seed()
+        torch.set_num_threads(1)  # Its thread pool does not survive a fork.
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            connection.send_bytes(_answer(operations, *pickle.loads(connection.recv_bytes())))
 
 
-def _work(rows: Sequence[Row], entropy: Sequence[int]) -> tuple[list[Any], str | None]:
+def _answer(operations: Sequence[Operation], rows: Sequence[Row], entropy: Sequence[int]) -> bytes:
     """The results, and the traceback of the fatal failure that ends them, if one does."""
     results: list[Any] = []
+    trace = None
     for row, bits in zip(rows, entropy, strict=True):
-        results.append(apply(_operations, row, bits))
-        if _is_fatal(results[-1]):
-            error = results[-1].error
-            try:
-                pickle.loads(pickle.dumps(error))
-            except Exception:
-                results[-1] = results[-1]._replace(error=RuntimeError(f"{type(error).__name__}: {error}"))
-            return results, "".join(traceback.format_exception(error))
-    return results, None
+        result = apply(operations, row, bits)
+        if isinstance(result, Failure) and not result.is_damage:
+            trace = "".join(traceback.format_exception(result.error))
+            results.append(result._replace(error=_portable(result.error)))
+            break
+        results.append(result)
+    try:
+        return _dumps((results, trace))
+    except Exception as error:
+        good = next((at for at, result in enumerate(results) if not _survives(result)), 0)
+        refusal = UsageError(f"the result cannot be pickled by its process: {error}; use threads")
+        return _dumps(([*results[:good], Failure(refusal, len(operations) - 1, False)], None))
+
+
+def _survives(value: object, check: Callable[[Any], bool] = lambda copy: True) -> bool:
+    try:
+        return check(pickle.loads(_dumps(value)))
+    except Exception:
+        return False
+
+
+def _portable(error: Exception) -> Any:
+    """What unpickles as the nearest thing to an exception."""
+    for candidate in (error, _WithoutInit(error)):
+        if _survives(candidate, lambda copy: type(copy) is type(error) and str(copy) == str(error)):
+            return candidate
+    return error if _survives(error) else RuntimeError(f"{type(error).__name__}: {error}")
+
+
+class _WithoutInit:
+    """Pickle calls an exception's class with its `args`, which few constructors of one's own accept."""
+
+    def __init__(self, error: Exception) -> None:
+        self._error = error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {name: value for name, value in vars(self._error).items() if _survives(value)}
+        return _new_error, (type(self._error), self._error.args), state
+
+
+def _new_error(kind: type[Exception], args: tuple[Any, ...]) -> Exception:
+    error = kind.__new__(kind)
+    error.args = args
+    return error
