@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._arguments import whole_number
-from .node import Element, Elements, Node, Run
+from .node import Element, Elements, Node, Run, Stopped
 from .plan import Plan, State
 
 # How long a dropped iterator waits for its thread, which may be inside a slow function.
@@ -65,10 +65,11 @@ class Producers:
                     self._results.put((number, element))
                     del element
                     if self._closed or (made >= ahead and not self._permits[number].get()):
-                        break
+                        raise Stopped  # Not the end of the source, which a cache would record.
             self._results.put((number, None))
         except BaseException as error:
-            self._results.put((number, error))
+            # An error that nobody takes would keep these frames, and their elements, until a collection.
+            self._results.put((number, Stopped() if self._closed else error))
 
     def __iter__(self) -> Iterator[tuple[int, Element]]:
         running = len(self._threads)

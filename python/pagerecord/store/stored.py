@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import json
 from typing import Any
 
 from ..errors import CorruptionError
 from ..pipeline.fingerprint import describe_rows
-from ..pipeline.node import Node, Run
+from ..pipeline.node import Node, Run, Stopped
 from ..pipeline.plan import SKIPPED, Hints, Origins, Plan, Positions, Row, pick
+from ..schema import Field
 from .opened import Opened
 
 ALL_BYTES = 2**63
@@ -17,6 +19,14 @@ _CHUNK_BYTES = 1 << 20
 # One small batch is done before a second thread wakes, so several are gathered at a time.
 _BATCHES_BYTES = 4 << 20
 _MOST_BATCHES = 16
+
+
+def _hint(field: Field) -> Field:
+    """Without the names of classes, which a cache would keep again with every row."""
+    if '"classes"' not in field.attributes:
+        return field
+    kept = {key: value for key, value in json.loads(field.attributes).items() if key != "classes"}
+    return field._replace(attributes=json.dumps(kept))
 
 
 class Stored(Node):
@@ -28,7 +38,7 @@ class Stored(Node):
         self.opened, self.rows, self.fields = opened, rows, fields
         self.length = len(rows)
         self.projection = opened.project(fields)
-        self.hints: Hints = {opened.schema.fields[at].name: opened.schema.fields[at] for at in fields}
+        self.hints: Hints = {opened.schema.fields[at].name: _hint(opened.schema.fields[at]) for at in fields}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stored, (self.opened, self.rows, self.fields)
@@ -70,6 +80,8 @@ class _Read(Plan):
         self.step = max(1, min(self.step, _BATCHES_BYTES // self._row_bytes))
 
     def _ids(self, positions: Positions) -> Positions:
+        if self._run.resources is not None and self._run.resources.closed:
+            raise Stopped
         if not self._begun:
             self._node.begin_pass()
             self._begun = True
