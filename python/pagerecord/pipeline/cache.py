@@ -6,6 +6,7 @@ A stream is served from the cache only once its end has been recorded, and all t
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import itertools
 import math
@@ -17,6 +18,7 @@ from typing import Protocol
 from ..errors import UsageError
 from ..sources.paths import PathLike, absolute
 from . import hashing
+from .calls import PICKLE_ERRORS
 from .fingerprint import describe, describe_data, digest
 from .node import Element, Elements, Node, Pin, Run
 from .plan import SKIPPED, Origins, Plan, Positions, Row, State, as_array
@@ -46,6 +48,25 @@ class _Memory:
         self._parts.setdefault(part, {}).update(items)
 
 
+class _Losses:
+    """Tells whether the steps before a cache have skipped rows. What lacks a row must not be kept as whole.
+
+    The pass's own count cannot tell: it has each row only once, and has those of later steps too.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._counted = run.skipped
+        self.run = run if run.skipped is None else dataclasses.replace(run, skipped={})
+
+    def collect(self) -> bool:
+        """Hands the rows skipped under `run` since the last call to the pass. True if there were any."""
+        if self._counted is None or not self.run.skipped:
+            return False
+        for entropy in list(self.run.skipped):
+            self._counted.setdefault(entropy, self.run.skipped.pop(entropy))
+        return True
+
+
 class Cache(Node):
     name = "cache"
 
@@ -67,12 +88,13 @@ class Cache(Node):
             self.shelf = DiskShelf(os.path.join(os.fsdecode(absolute(folder)), f"{name}.cache"))
 
     def plan(self, run: Run) -> Plan:
-        return _Cached(self.shelf, self.source.plan(run), run)
+        losses, batched = _Losses(run), any(node.name == "batch" for node in self.walk())
+        return _Cached(self.shelf, self.source.plan(losses.run), losses, batched)
 
     def stream(self, run: Run, state: State) -> Elements:
         done, within = state or (0, None)
         part = f"{run.worker}/{run.workers}"
-        key = hashing.key(run.epoch)
+        key = hashing.key(run.epoch, run.worker)
         (end,) = self.shelf.get(part, [_END])
         total = 0 if end is None else pickle.loads(end)
         while done < total:
@@ -84,7 +106,7 @@ class Cache(Node):
                     value,
                     hints,
                     row_id,
-                    hashing.key(key, run.worker, done),
+                    hashing.key(key, done, row_id),
                     functools.partial(list, (done, within)),
                 )
             if None in stored:
@@ -93,41 +115,43 @@ class Cache(Node):
             return
         # With a gap, as where a pass was resumed, the source takes over from the last element before it.
         fresh: dict[int, bytes] = {}
-        skipped = len(run.skipped or ())
-        for element in self.source.open(run, within):
+        losses, is_whole = _Losses(run), True
+        for element in self.source.open(losses.run, within):
             within = element.mark()
-            if len(run.skipped or ()) == skipped:
+            is_whole &= not losses.collect()
+            if is_whole:
                 fresh[done] = _pickled((element.value, element.hints, element.id, within))
             if len(fresh) >= _STREAM_STEP:
                 self.shelf.put(part, fresh)
                 fresh = {}
             done += 1
             yield element._replace(
-                entropy=hashing.key(key, run.worker, done), mark=functools.partial(list, (done, within))
+                entropy=hashing.key(key, done, element.id), mark=functools.partial(list, (done, within))
             )
-        self.shelf.put(part, {**fresh, _END: _pickled(done)} if len(run.skipped or ()) == skipped else fresh)
+        is_whole &= not losses.collect()
+        self.shelf.put(part, {**fresh, _END: _pickled(done)} if is_whole else fresh)
 
 
 def _pickled(item: object) -> bytes:
     try:
         return pickle.dumps(item, protocol=4)
-    except (pickle.PicklingError, TypeError, AttributeError) as error:
+    except PICKLE_ERRORS as error:
         raise UsageError(f"cache() keeps elements as pickles, and cannot pickle this one: {error}") from error
 
 
 class _Cached(Plan):
-    def __init__(self, shelf: Shelf, source: Plan, run: Run) -> None:
-        self._shelf, self._source, self._run = shelf, source, run
+    def __init__(self, shelf: Shelf, source: Plan, losses: _Losses, batched: bool) -> None:
+        self._shelf, self._source, self._losses = shelf, source, losses
+        self._batched = batched
         self.size, self.step = source.size, source.step
 
     def rows(self, positions: Positions) -> list[Row]:
         wanted = as_array(positions)
         stored = self._shelf.get("", wanted.tolist())
         missing = [at for at, item in enumerate(stored) if item is None]
-        skipped = len(self._run.skipped or ())
         made = dict(zip(missing, self._source.rows(wanted[missing]), strict=True)) if missing else {}
-        # A batch that has lost a row must not come back later as a whole one.
-        if made and len(self._run.skipped or ()) == skipped:
+        # A row that is lost leaves a gap of its own. Of several batches, any may have lost one.
+        if not (self._losses.collect() and self._batched) and made:
             self._shelf.put(
                 "", {int(wanted[at]): _pickled(row) for at, row in made.items() if row[0] is not SKIPPED}
             )

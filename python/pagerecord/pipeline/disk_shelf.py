@@ -6,12 +6,21 @@ import contextlib
 import errno
 import os
 import sqlite3
+import threading
 import zlib
 from collections.abc import Iterator, Sequence
 
 from ..errors import StorageError
 
 _MOST_PARAMETERS = 900
+
+# SQLite notes its file locks in memory. A child forked while one is held would wait for it for ever.
+_in_use = threading.RLock()
+os.register_at_fork(
+    before=lambda: _in_use.acquire(),
+    after_in_parent=lambda: _in_use.release(),
+    after_in_child=lambda: globals().update(_in_use=threading.RLock()),
+)
 
 
 def _checksum(part: str, number: int, data: bytes) -> int:
@@ -48,13 +57,13 @@ class DiskShelf:
     @contextlib.contextmanager
     def _connected(self) -> Iterator[sqlite3.Connection]:
         try:
-            with contextlib.closing(sqlite3.connect(self._path, timeout=300)) as database:
+            with _in_use, contextlib.closing(sqlite3.connect(self._path, timeout=300)) as database:
                 database.execute("PRAGMA synchronous = OFF")
                 database.execute(
                     "CREATE TABLE IF NOT EXISTS elements(part TEXT, number INTEGER, crc INTEGER, data BLOB, "
                     "PRIMARY KEY (part, number))"
                 )
                 yield database
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote damaged bytes.
             message = f"{self._path}: the cache cannot be used: {error}; the file is safe to delete"
             raise StorageError(errno.EIO, message) from error

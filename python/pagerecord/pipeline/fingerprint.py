@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
+import pickle
 import types
 from typing import Any
 
@@ -75,7 +77,7 @@ def _contents(value: Any, depth: int) -> str:
         return repr(value)
     if isinstance(value, np.ndarray) and value.dtype.kind != "O":
         return f"{value.dtype}{value.shape}{digest(value.tobytes())}"
-    if depth > _DEEPEST or isinstance(value, types.ModuleType | type | types.BuiltinFunctionType):
+    if depth > _DEEPEST or isinstance(value, types.ModuleType | type):
         return str(getattr(value, "__name__", type(value).__name__))
     if isinstance(value, set | frozenset):
         return repr(sorted(_contents(one, depth + 1) for one in value))
@@ -83,8 +85,10 @@ def _contents(value: Any, depth: int) -> str:
 
 
 def _parts(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, list | tuple):
         return list(value)
+    if isinstance(value, np.ndarray):
+        return [value.shape, *value.flat]
     if isinstance(value, dict):
         return [one for pair in value.items() for one in pair]
     if isinstance(value, types.CodeType):
@@ -95,11 +99,19 @@ def _parts(value: Any) -> list[Any]:
         return [value.__func__, value.__self__]
     if isinstance(value, types.FunctionType):
         used = [value.__globals__.get(name) for name in sorted(_names(value.__code__))]
-        used += [cell.cell_contents for cell in value.__closure__ or ()]
-        # Not lists, dicts or sets: a function changes those as it runs more often than it is set up by them.
-        kept = [one for one in used if not isinstance(one, list | dict | set)]
-        return [value.__code__, value.__defaults__, value.__kwdefaults__, *kept]
+        for cell in value.__closure__ or ():
+            with contextlib.suppress(ValueError):  # The variable has no value yet.
+                used.append(cell.cell_contents)
+        return [value.__code__, value.__defaults__, value.__kwdefaults__, *used]
+    if isinstance(value, types.BuiltinFunctionType):
+        return [value.__name__, value.__self__]
     if hasattr(value, "__fspath__"):
         return [value.__fspath__()]
+    # What keeps its value outside `__dict__`: tensors, patterns, dates, dtypes. Not all can give it.
+    with contextlib.suppress(Exception):
+        if hasattr(type(value), "__dlpack__"):
+            return [np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)]
+        if not (hasattr(value, "__dict__") or callable(value)):
+            return [digest(pickle.dumps(value, protocol=4))]
     call = getattr(type(value), "__call__", None)  # noqa: B004
     return [getattr(call, "__code__", None), getattr(value, "__dict__", None)]
