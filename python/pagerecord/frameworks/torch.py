@@ -28,24 +28,28 @@ _MOST_STATE_BYTES = 65536
 
 def tensor_of(array: NDArray[Any]) -> torch.Tensor:
     """It shares the array's memory, unless PyTorch cannot."""
-    if (
-        not array.flags.writeable
-        or not array.dtype.isnative
-        or (not array.flags.c_contiguous and min(array.strides) < 0)
-    ):
-        array = np.array(array, array.dtype.newbyteorder("="), order="C")
-    return torch.from_numpy(array)
+    if array.flags.writeable:
+        try:
+            return torch.from_numpy(array)
+        except ValueError:  # Its byte order or its strides.
+            pass
+    return torch.from_numpy(np.array(array, array.dtype.newbyteorder("="), order="C"))
 
 
 class _Shared:
     """What the main process tells a DataLoader's workers, which have their own copies of all else."""
 
     def __init__(self) -> None:
-        # The epoch, when it was set, the size of the state, and that state's epoch.
+        # The epoch, when it was set, the size of the state (0 for none), and that state's epoch.
         self._numbers = torch.zeros(4, dtype=torch.int64).share_memory_()
         self._state = torch.zeros(_MOST_STATE_BYTES, dtype=torch.uint8).share_memory_()
-        # For each worker: whether it has yet to use the state, and whether it has finished this epoch.
-        self.pending, self.finished = torch.zeros(2, _MOST_WORKERS, dtype=torch.bool).share_memory_()
+        # Whether each worker has yet to use the state, and whether the first has finished this epoch.
+        self._pending = torch.zeros(_MOST_WORKERS, dtype=torch.bool).share_memory_()
+        self.finished = torch.zeros(1, dtype=torch.bool).share_memory_()
+
+    def __setstate__(self, state: dict[str, torch.Tensor]) -> None:
+        """A spawned worker gets the same memory. Any other copy gets its own, for its own workers."""
+        self.__dict__.update({name: tensor.share_memory_() for name, tensor in state.items()})
 
     def setting(self) -> tuple[int, int]:
         return int(self._numbers[1]), int(self._numbers[0])
@@ -63,29 +67,42 @@ class _Shared:
             )
         self._state[: len(text)] = torch.frombuffer(bytearray(text), dtype=torch.uint8)
         self._numbers[2], self._numbers[3] = len(text), epoch
-        self.pending[:] = True
+        self._pending[:] = True
 
-    def take_position(self, worker: int, workers: int, epoch: int) -> State:
-        """The position to resume from, for one pass only."""
-        if not self.pending[worker]:
-            return None
-        self.pending[worker] = False
-        self.pending[workers:] = False
-        is_due = int(self._numbers[3]) == epoch
-        return json.loads(self._state[: int(self._numbers[2])].numpy().tobytes()) if is_due else None
+    def position(self, epoch: int) -> State:
+        """Where the pass that is under way, or about to start, begins."""
+        size, due = self._numbers[2:].tolist()
+        return json.loads(self._state[:size].numpy().tobytes()) if size and due == epoch else None
+
+    def start_pass(self, worker: int, workers: int, epoch: int) -> State:
+        """The position to begin at. One that was set holds for one pass only."""
+        if not self._pending[worker]:
+            self._numbers[2] = 0
+        self._pending[worker] = False
+        self._pending[workers:] = False
+        return self.position(epoch)
 
 
 class TorchDataset(IterableDataset[Any]):  # type: ignore[misc]
-    """In a DataLoader the workers take steps in turns, so the order is the same with any number of them."""
+    """In a DataLoader the workers take steps in turns, so the order is the same with any number of them.
+
+    A stream's rows are dealt to the workers instead, and each makes batches of its own.
+    """
 
     def __init__(self, dataset: Transformable[Any], device: torch.device | None) -> None:
         self._dataset = dataset
         self._device = device
         self._node = dataset._node if device is None else copying_to(dataset._node, device, tensor_of)
         self._shared = _Shared()
-        self._resumed: tuple[int, State] | None = None
-        self._shared.follow(dataset._epoch.setting())
-        dataset._epoch.listen(self._shared.follow)
+        self._follow_epoch()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._follow_epoch()
+
+    def _follow_epoch(self) -> None:
+        self._shared.follow(self._dataset._epoch.setting())
+        self._dataset._epoch.listen(self._shared.follow)
 
     def set_epoch(self, epoch: int) -> None:
         """As the data set's own. It reaches persistent workers too."""
@@ -94,19 +111,22 @@ class TorchDataset(IterableDataset[Any]):  # type: ignore[misc]
     def state_after(self, steps: int) -> dict[str, Any]:
         """The state once this many elements of the current pass have been used, with any DataLoader.
 
-        After `resume`, steps count from where it resumed.
+        After `resume`, steps count from where it resumed. For each whole step that `skip_damaged` has
+        dropped, the state is one step early.
         """
         self._require_indexed()
         epoch = self._shared.setting()[1]
         plan = self._node.plan(Run(epoch))
-        if self._resumed is not None and self._resumed[0] == epoch and self._resumed[1] is not None:
-            plan = plan.resumed(self._resumed[1])
+        if (start := self._shared.position(epoch)) is not None:
+            plan = plan.resumed(start)
         return make_state(self._node, epoch, plan.state(whole_number("steps", steps)))
 
     def resume(self, state: Mapping[str, Any]) -> None:
         """Sets the epoch to a state's, and has the next pass go on from it, with any number of workers."""
         self._require_indexed()
-        self._resumed = epoch, position = check_state(self._node, state)
+        epoch, position = check_state(self._node, state)
+        if position is not None:
+            self._node.plan(Run(epoch)).resumed(position)  # A bad one is refused here, not in a worker.
         self.set_epoch(epoch)
         self._shared.set_position(epoch, position)
 
@@ -129,12 +149,11 @@ class TorchDataset(IterableDataset[Any]):  # type: ignore[misc]
         epoch = self._shared.setting()[1]
         if worker == 0 and self._shared.finished[0] and any(node.random for node in self._node.walk()):
             warn_of_same_epoch(epoch, stacklevel=3)
-        position = self._shared.take_position(worker, workers, epoch)
-        if position is None and info is None:
-            self._resumed = None
+        position = self._shared.start_pass(worker, workers, epoch)
 
         def on_end(ended: int) -> None:
-            self._shared.finished[worker] = ended == self._shared.setting()[1]
+            if worker == 0:
+                self._shared.finished[0] = ended == self._shared.setting()[1]
 
         iterator = DataIterator(self._node, epoch, worker, workers, on_end)
         if position is not None:

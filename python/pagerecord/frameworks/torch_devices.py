@@ -17,20 +17,19 @@ _AHEAD = 2
 
 
 class Copied:
-    """An element whose copy may still be under way."""
+    """An element. The copies to `tensors` may be under way until the CUDA event `done`."""
 
     def __init__(self, value: Any, tensors: list[torch.Tensor], done: Any) -> None:
         self._value, self._tensors, self._done = value, tensors, done
 
     def claim(self) -> Any:
         """On the consumer's thread. Its stream waits for the copy; the processor does not."""
-        if self._done is not None:
+        if self._tensors:
+            stream = torch.cuda.current_stream(self._tensors[0].device)
+            stream.wait_event(self._done)
             for tensor in self._tensors:
-                stream = torch.cuda.current_stream(tensor.device)
                 # Otherwise the memory goes back to the side stream while the consumer still uses it.
                 tensor.record_stream(stream)
-            if self._tensors:
-                stream.wait_event(self._done)
         return self._value
 
 
@@ -40,23 +39,26 @@ class _Copier:
         self._stream: Any = None
 
     def __call__(self, value: Any) -> Copied:
+        if self._device.type != "cuda":
+            return Copied(self._each(value, lambda tensor: tensor.to(self._device)), [], None)
+        if self._stream is None:
+            self._stream = torch.cuda.Stream(self._device)
         tensors: list[torch.Tensor] = []
-        pinned = self._device.type == "cuda"
+        before = torch.cuda.current_stream(self._device)
 
-        def copy(host: torch.Tensor) -> torch.Tensor:
-            # PyTorch recycles pinned buffers, each only once the copy from it has finished.
-            source = host.pin_memory() if pinned and host.device.type == "cpu" else host
-            tensors.append(source.to(self._device, non_blocking=pinned))
+        def copy(source: torch.Tensor) -> torch.Tensor:
+            if source.is_cuda:  # A map has made it, and its kernels may still be running.
+                self._stream.wait_stream(before)
+            else:  # PyTorch recycles pinned buffers, each only once the copy from it has finished.
+                source = source.pin_memory()
+            tensors.append(source.to(self._device, non_blocking=True))
             return tensors[-1]
 
-        def copy_all() -> Any:
-            return convert(value, lambda array: copy(self._tensor_of(array)), (torch.Tensor, copy))
-
-        if not pinned:
-            return Copied(copy_all(), tensors, None)
-        self._stream = self._stream or torch.cuda.Stream(self._device)
         with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
-            return Copied(copy_all(), tensors, self._stream.record_event())
+            return Copied(self._each(value, copy), tensors, self._stream.record_event())
+
+    def _each(self, value: Any, copy: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+        return convert(value, lambda array: copy(self._tensor_of(array)), (torch.Tensor, copy))
 
 
 def copying_to(source: Node, device: torch.device, tensor_of: Callable[[NDArray[Any]], torch.Tensor]) -> Node:
