@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import copy
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -43,17 +44,14 @@ def _columns(value: Any, names: list[str], hints: Hints) -> tuple[NDArray[Any], 
 class _Source:
     def __init__(self, passes: Passes) -> None:
         self.passes = passes
-        first = passes.first()
+        (first,) = passes.first()
         self._hints = first.hints
+        self.counted_size: int | None = None
         self.names = list(_named(first.value))
         self.sample = _columns(first.value, self.names, first.hints)
 
     def __iter__(self) -> Iterator[tuple[NDArray[Any], ...]]:
         return (_columns(value, self.names, self._hints) for value in self.passes)
-
-    def __deepcopy__(self, memo: object) -> _Source:
-        """MindSpore copies a data set for each iterator, and all must share one count of epochs."""
-        return self
 
 
 class _SizedSource(_Source):
@@ -61,9 +59,56 @@ class _SizedSource(_Source):
         return self.passes.node.size
 
 
+class _CountingIterator:
+    """A MindSpore iterator, whose epochs count as over only once they have been delivered."""
+
+    def __init__(self, iterator: Any, passes: Passes, epoch: int) -> None:
+        self._iterator, self._passes, self._epoch = iterator, passes, epoch
+        self._rest = passes.counted(epoch, iterator)
+
+    def __iter__(self) -> _CountingIterator:
+        return self
+
+    def __next__(self) -> Any:
+        try:
+            return next(self._rest)
+        except BaseException as error:
+            if isinstance(error, StopIteration):
+                self._epoch += 1
+            self._rest = self._passes.counted(self._epoch, self._iterator)
+            raise
+
+    def __deepcopy__(self, memo: object) -> _CountingIterator:
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._iterator, name)
+
+
 class _Dataset(GeneratorDataset):  # type: ignore[misc]
-    """It answers questions from one element. MindSpore would start a pass, which reads ahead, and on a small
-    set might or might not reach the end of the epoch."""
+    """MindSpore reads ahead, also past the end of an epoch, and starts passes to learn shapes and sizes. How
+    far it gets is a matter of timing, so none of that may move the epoch."""
+
+    def create_tuple_iterator(self, *args: Any, **kwargs: Any) -> Any:
+        return self._counting(lambda own: GeneratorDataset.create_tuple_iterator(own, *args, **kwargs))
+
+    def create_dict_iterator(self, *args: Any, **kwargs: Any) -> Any:
+        return self._counting(lambda own: GeneratorDataset.create_dict_iterator(own, *args, **kwargs))
+
+    def _counting(self, create: Callable[[_Dataset], Any]) -> _CountingIterator:
+        passes, own = self.source.passes, copy.copy(self)
+        own.source = copy.copy(self.source)
+        own.source.passes = passes.detached()
+        return _CountingIterator(create(own), passes, passes.next_epoch())
+
+    def get_dataset_size(self) -> int:
+        """That of a stream takes a pass."""
+        passes: Passes = self.source.passes
+        if passes.length is not None:
+            return passes.length
+        if self.source.counted_size is None:
+            self.source.counted_size = sum(1 for _ in passes.detached())
+        return int(self.source.counted_size)
 
     def output_shapes(self, estimate: bool = False) -> list[list[int]]:
         return [list(array.shape) for array in self.source.sample]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import datetime as dt
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import UsageError
+from ..pipeline.epoch import Epoch
 from ..pipeline.iterator import DataIterator
 from ..pipeline.node import Element, Resources, Run
 from ..pipeline.plan import SKIPPED
@@ -28,39 +31,52 @@ class Passes:
         self._epoch = dataset._epoch
         self._setting = self._epoch.setting()
         self._next = self._setting[1]
+        self.skips = any(node.name == "skip_damaged" for node in self.node.walk())
+        # Skipping may drop a whole step.
+        is_known = self.node.indexed and self.node.length != math.inf and not self.skips
+        self.length = self.node.size if is_known else None
 
-    @property
-    def length(self) -> int | None:
-        return self.node.size if self.node.indexed and self.node.length != math.inf else None
-
-    def __iter__(self) -> Iterator[Any]:
+    def next_epoch(self) -> int:
         if self._setting != self._epoch.setting():
             self._setting = self._epoch.setting()
             self._next = self._setting[1]
-        epoch, length = self._next, self.length
-        for count, value in enumerate(DataIterator(self.node, epoch), 1):
+        return self._next
+
+    def __iter__(self) -> Iterator[Any]:
+        epoch = self.next_epoch()
+        yield from self.counted(epoch, DataIterator(self.node, epoch))
+
+    def counted(self, epoch: int, values: Iterator[Any]) -> Iterator[Any]:
+        """The same values, which are those of a pass. Once they are used up, its epoch is over."""
+        for count, value in enumerate(values, 1):
             # A framework that knows the length may never ask for the element after the last.
-            if count == length:
+            if count == self.length:
                 self._next = epoch + 1
             yield value
         self._next = epoch + 1
 
-    def first(self) -> Element:
-        """An element to learn types and shapes from."""
-        skips = any(node.name == "skip_damaged" for node in self.node.walk())
+    def detached(self) -> Passes:
+        """One that counts on from here by itself."""
+        other = copy.copy(self)
+        other._epoch = Epoch()
+        other._setting, other._next = other._epoch.setting(), self.next_epoch()
+        return other
+
+    def first(self, count: int = 1) -> list[Element]:
+        """At least one element and at most `count`, to learn types and shapes from."""
         with contextlib.closing(Resources()) as resources:
-            run = Run(self._next, resources=resources, skipped={} if skips else None)
+            run = Run(self.next_epoch(), resources=resources, skipped={} if self.skips else None)
             with contextlib.closing(self.node.open(run, None)) as elements:
-                for element in elements:
-                    if element.value is not SKIPPED:
-                        return element
-        raise UsageError("the data set is empty, so the types of its elements are not known")
+                found = list(itertools.islice((one for one in elements if one.value is not SKIPPED), count))
+        if not found:
+            raise UsageError("the data set is empty, so the types of its elements are not known")
+        return found
 
 
 def as_array(name: object, value: Any, hint: Field | None) -> NDArray[Any]:
     """A row's value, or a batch's column, that is not ragged. Times are int64 counts since 1970."""
-    if value is None or isinstance(value, np.ma.MaskedArray):
-        raise UsageError(f'field "{name}" may be null; fill its nulls in a map, or leave it out with select')
+    if value is None or np.ma.is_masked(value):
+        raise UsageError(f'field "{name}" has a null; fill its nulls in a map, or leave it out with select')
     if isinstance(value, dt.date):
         return np.asarray(microseconds_of(value) // (1 if isinstance(value, dt.datetime) else DAY))
     if isinstance(value, bytes):

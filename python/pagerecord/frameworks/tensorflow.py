@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from ..errors import UsageError
 from ..pipeline.batch import Batch
@@ -19,24 +20,38 @@ from ..schema import Field
 from .passes import Passes, as_array
 from .structure import rebuild
 
+# What a map returns has no declared shape: a dimension is taken as fixed if this many elements agree on it.
+_PROBED = 8
+
 
 def to_tensorflow(dataset: Transformable[Any], element_spec: Any) -> Any:
     passes = Passes(dataset)
     hints: Hints = {}
     if element_spec is None:
-        first = passes.first()
-        hints = first.hints
-        element_spec = _spec(_plain(first.value, hints), hints, _leading_shape(passes.node))
+        probed, leading = passes.first(_PROBED), _leading_shape(passes.node)
+        hints = probed[0].hints
+        specs = [_spec(_plain(one.value, hints), hints, leading) for one in probed]
+        element_spec = tf.nest.map_structure(_common_spec, *specs)
 
     def elements() -> Iterator[Any]:
         return (_plain(value, hints) for value in passes)
 
     result = tf.data.Dataset.from_generator(elements, output_signature=element_spec)
     count = tf.data.INFINITE_CARDINALITY if passes.node.length == math.inf else passes.length
-    # Skipping may drop a whole step.
-    if count is None or any(node.name == "skip_damaged" for node in passes.node.walk()):
-        return result
-    return result.apply(tf.data.experimental.assert_cardinality(count))
+    if count is not None:
+        result = result.apply(tf.data.experimental.assert_cardinality(count))
+    # Reading ahead unasked might or might not finish an abandoned pass, and so its epoch.
+    options = tf.data.Options()
+    options.experimental_optimization.inject_prefetch = False
+    return result.with_options(options)
+
+
+def _common_spec(first: Any, *others: Any) -> Any:
+    common = first.most_specific_common_supertype(others)
+    if common is None:
+        other = next(one for one in others if first.most_specific_common_supertype([one]) is None)
+        raise UsageError(f"the elements differ in type: {first} and {other}; pass element_spec")
+    return common
 
 
 def _leading_shape(node: Node) -> list[int | None]:
@@ -83,11 +98,15 @@ def _plain(value: Any, hints: Hints, name: object = None, hint: Field | None = N
 def _ragged(name: object, column: Ragged, hint: Field | None) -> Any:
     if holds_bytes(column):
         return np.array([b"" if row is None else row.tobytes() for row in column], dtype=object)
-    inner = hint.shape[1:] if hint is not None else (-1,) * (column.shapes.shape[1] - 1)
+    inner = hint.shape[1:] if hint is not None else _common_sizes(column.shapes[:, 1:])
     if -1 in inner:
         raise UsageError(f'field "{name}" varies in more than its first dimension; pass pad= to batch()')
     splits = column.offsets // math.prod(inner)
     return tf.RaggedTensor.from_row_splits(column.values.reshape(-1, *inner), splits, validate=False)
+
+
+def _common_sizes(shapes: NDArray[np.int64]) -> tuple[int, ...]:
+    return tuple(np.where((shapes == shapes[0]).all(axis=0), shapes[0], -1).tolist())
 
 
 def _spec(value: Any, hints: Hints, leading: list[int | None], hint: Field | None = None) -> Any:
