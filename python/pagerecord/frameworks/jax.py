@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import Any
 
@@ -18,8 +19,14 @@ from .structure import convert
 
 def to_jax(source: Node, device: Any, prefetch: int) -> Node:
     # Asked here, since JAX's settings can be the calling thread's own.
-    wide = jax.dtypes.canonicalize_dtype(np.int64) == np.int64
-    return delivered(source, functools.partial(_deliver, device, wide), whole_number("prefetch", prefetch))
+    default = jax.config.jax_default_device
+    default = jax.local_devices(backend=default)[0] if isinstance(default, str) else default
+    deliver = functools.partial(_deliver, default if device is None else device, _has_64_bits())
+    return delivered(source, deliver, whole_number("prefetch", prefetch))
+
+
+def _has_64_bits() -> bool:
+    return bool(jax.dtypes.canonicalize_dtype(np.int64) == np.int64)
 
 
 def _deliver(device: Any, wide: bool, value: Any) -> Any:
@@ -35,4 +42,5 @@ def _deliver(device: Any, wide: bool, value: Any) -> Any:
         result: jax.Array = jax.device_put(array, device)
         return result
 
-    return convert(value, put)
+    with contextlib.nullcontext() if wide == _has_64_bits() else jax.enable_x64(wide):
+        return convert(value, put, (jax.Array, lambda array: jax.device_put(array, device)))
