@@ -2,8 +2,10 @@
 
 import multiprocessing
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import pagerecord as pr
@@ -152,3 +154,30 @@ def test_a_spawned_worker_reads_the_same_commit_in_the_same_order(path):
     append(path, make_rows(300, 400))
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.apply(list, [shuffled]) == list(shuffled)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "ds.column('n')",
+        "ds.sql('WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r) SELECT max(n) FROM r')",
+    ],
+)
+def test_a_daemon_thread_within_the_core_does_not_spoil_the_exit(tmp_path, work):
+    pr.write(tmp_path / "t", {"n": np.arange(1_000_000)})
+    program = f"""
+import sys, threading, time
+import pagerecord as pr
+ds = pr.open(sys.argv[1])
+def forever():
+    while True:
+        {work}
+class SlowExit:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)
+sys.slow = SlowExit()
+threading.Thread(target=forever, daemon=True).start()
+time.sleep(0.5)
+"""
+    done = subprocess.run([sys.executable, "-c", program, tmp_path / "t"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -1,8 +1,20 @@
 #include "bindings/common.h"
 
 #include <chrono>
+#include <optional>
+#include <thread>
 
 namespace pagerecord {
+
+void WithoutGil::TakeGil(PyThreadState* state) {
+  // Before 3.14, Python ends such a thread by unwinding its stack, which would abort the process at the
+  // first destructor. This stops the unwinding here, and the thread waits for the process to exit.
+  try {
+    PyEval_RestoreThread(state);
+  } catch (...) {
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
 
 py::str MessageText(std::string_view text) {
   return Own(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
@@ -49,10 +61,13 @@ py::object DtypeOf(int type_number) {
 
 Interrupt SignalInterrupt() {
   using Clock = std::chrono::steady_clock;
-  return [last = Clock::now()]() mutable {
+  return [last = Clock::now(), state = PyGILState_GetThisThreadState()]() mutable {
     if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-    const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    WithoutGil::TakeGil(state);
+    std::optional<py::error_already_set> raised;
+    if (PyErr_CheckSignals() != 0) raised.emplace();
+    PyEval_SaveThread();
+    if (raised) throw py::error_already_set(*raised);
     last = Clock::now();
   };
 }

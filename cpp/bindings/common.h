@@ -23,6 +23,21 @@ namespace pagerecord {
 
 namespace py = pybind11;
 
+// Releases the GIL for its life.
+class WithoutGil {
+ public:
+  WithoutGil() : state_(PyEval_SaveThread()) {}
+  ~WithoutGil() { TakeGil(state_); }
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+
+  // Never returns to a daemon thread once the interpreter is shutting down.
+  static void TakeGil(PyThreadState* state);
+
+ private:
+  PyThreadState* state_;
+};
+
 // Takes a new reference from the C API, or throws the error that a null stands for.
 inline py::object Own(PyObject* object) {
   if (object == nullptr) throw py::error_already_set();

@@ -156,7 +156,7 @@ class Projection {
     std::vector<std::unique_ptr<Gather>> gathers(count);
     for (auto& gather : gathers) gather = TakeGather();
     {
-      const py::gil_scoped_release unlocked;
+      const WithoutGil unlocked;
       ParallelFor(count, [&](size_t batch) {
         gathers[batch]->Plan(*table, rows_of(batch), fields_);
         gathers[batch]->Copy(rows_of(batch).count);
@@ -182,7 +182,7 @@ class Projection {
     size_t count = 0;
     bool direct = false;
     {
-      const py::gil_scoped_release unlocked;
+      const WithoutGil unlocked;
       gather->Plan(*table, rows, fields_);
       count = gather->RowsWithin(bytes);
       for (size_t i = 0; i < outputs_.size(); ++i) direct = direct || IsLarge(i, gather->columns()[i], count);
@@ -198,7 +198,7 @@ class Projection {
       for (size_t i = 0; i < outputs_.size(); ++i) {
         if (IsLarge(i, gather->columns()[i], count)) PlaceBlocks(outputs_[i], gather->columns()[i], result);
       }
-      const py::gil_scoped_release unlocked;
+      const WithoutGil unlocked;
       gather->Copy(count);
     }
     for (size_t row = 0; row < count; ++row) {

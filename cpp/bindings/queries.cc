@@ -46,7 +46,7 @@ py::list Select(const TableHandle& handle, std::string sql, const py::list& para
   const auto engine = handle.engine();
   std::vector<SqlValue> values;
   {
-    const py::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     engine->Run(query, SignalInterrupt(), [&](const Statement& row) {
       for (int i = 0; i < sqlite3_column_count(row.handle()); ++i) values.push_back(row.Value(i));
     });
@@ -65,7 +65,7 @@ py::tuple SelectIds(const TableHandle& handle, std::string sql, const py::list& 
   SearchCounts counts;
   std::span<int64_t> ids;
   {
-    const py::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     counts = engine->Run(query, SignalInterrupt(), [&](const Statement& row) { buffer.Put(row.Integer(0)); });
     ids = {buffer.as<int64_t>(), buffer.size() / sizeof(int64_t)};
     if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);

@@ -24,7 +24,7 @@ std::shared_ptr<TableHandle> Join(const Snapshots& snapshots) {
 
 // A set that several names lead to counts once.
 std::shared_ptr<TableHandle> Open(const std::vector<std::string>& names, uint64_t version) {
-  const py::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   Snapshots snapshots;
   std::set<std::string> first_shards;
   for (const std::string& name : names) {
@@ -41,7 +41,7 @@ Id IdOf(const std::string& bytes) {
 }
 
 std::shared_ptr<TableHandle> Reopen(const std::vector<Address>& addresses) {
-  const py::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   Snapshots snapshots;
   for (const auto& [stem, set, shard_count, version, commit] : addresses) {
     snapshots.push_back(
@@ -105,7 +105,7 @@ py::tuple ScannedStatistics(const TableHandle& handle, uint32_t field, const py:
   const Rows rows = RowsOf(positions);
   Statistics statistics;
   {
-    const py::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     statistics = Summarize(*table, rows, field, SignalInterrupt());
   }
   return Describe(table->schema()[field], statistics);
@@ -116,7 +116,7 @@ py::tuple VerifyAll(const TableHandle& handle) {
   const auto table = handle.table();
   Findings all;
   {
-    const py::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     const Interrupt interrupt = SignalInterrupt();
     for (const Table::Part& part : table->parts()) {
       const Findings findings = Verify(part.table->snapshot(), interrupt);
@@ -130,7 +130,7 @@ py::tuple VerifyAll(const TableHandle& handle) {
 
 void BeginTablePass(const TableHandle& handle) {
   const auto table = handle.table();
-  const py::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   BeginPass(*table);
 }
 

@@ -133,7 +133,7 @@ class WriterHandle {
 
   std::vector<uint32_t> Commit() {
     Writer& open = writer();
-    const py::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     return open.Commit();
   }
 
@@ -142,7 +142,7 @@ class WriterHandle {
     const Writer& open = writer();
     std::vector<std::string> failures;
     try {
-      const py::gil_scoped_release unlocked;
+      const WithoutGil unlocked;
       failures = UpdateIndexes(*open.OpenSnapshot(), changed, SignalInterrupt());
     } catch (const Error& error) {
       failures.emplace_back(error.what());
@@ -152,7 +152,7 @@ class WriterHandle {
 
   void Reindex() {
     const Writer& open = writer();
-    const py::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     RebuildIndexes(*open.OpenSnapshot(), SignalInterrupt());
   }
 
@@ -166,7 +166,7 @@ class WriterHandle {
   void EndRow() {
     if (!writer_->EndRow()) return;
     {
-      const py::gil_scoped_release unlocked;
+      const WithoutGil unlocked;
       writer_->Flush();
     }
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
@@ -190,13 +190,13 @@ void BindWriter(py::module_& module) {
   py::class_<WriterHandle>(module, "Writer")
       .def_static("create",
                   [](const std::string& stem, uint32_t shard_count, bool overwrite) {
-                    const py::gil_scoped_release unlocked;
+                    const WithoutGil unlocked;
                     return std::make_unique<WriterHandle>(
                         Writer::Create(LocalFileSystem(), stem, shard_count, overwrite));
                   })
       .def_static("append",
                   [](const std::string& name) {
-                    const py::gil_scoped_release unlocked;
+                    const WithoutGil unlocked;
                     return std::make_unique<WriterHandle>(Writer::Append(LocalFileSystem(), name));
                   })
       .def("close", &WriterHandle::Close)
