@@ -37,18 +37,18 @@ class Files(Dataset):
             top, left = random.randint(0, image.height - SIDE), random.randint(0, image.width - SIDE)
             cut = image.crop((left, top, left + SIDE, top + SIDE))
         pixels = np.array(cut if cut.mode == "RGB" else cut.convert("RGB"))
-        return {"image": torch.from_numpy(pixels), "label": number, "top": top, "left": left}
+        return {"image": torch.from_numpy(pixels), "label": number}
 
 
 def crop(row: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
     image = row["image"]
     top, left = int(rng.random() * (len(image) - SIDE + 1)), int(rng.random() * (image.shape[1] - SIDE + 1))
-    return {
-        "image": image[top : top + SIDE, left : left + SIDE].copy(),
-        "label": row["label"],
-        "top": top,
-        "left": left,
-    }
+    return {**row, "image": image[top : top + SIDE, left : left + SIDE].copy()}
+
+
+def is_window(part: np.ndarray, whole: np.ndarray) -> bool:
+    corners = np.argwhere((whole == part[0, 0]).all(axis=2))
+    return any(np.array_equal(whole[top : top + SIDE, left : left + SIDE], part) for top, left in corners)
 
 
 def check(name: str, batches: Any, paths: list[Path]) -> None:
@@ -56,9 +56,8 @@ def check(name: str, batches: Any, paths: list[Path]) -> None:
     seen = []
     for batch in batches:
         seen += batch["label"].tolist()
-        top, left = int(batch["top"][0]), int(batch["left"][0])
         with Image.open(paths[int(batch["label"][0])]) as image:
-            if not np.array_equal(batch["image"][0], np.asarray(image)[top : top + SIDE, left : left + SIDE]):
+            if not is_window(batch["image"][0].numpy(), np.asarray(image)):
                 sys.exit(f"{name} returned other pixels")
     if sorted(seen) != list(range(len(paths))):
         sys.exit(f"{name} did not return each image once")
@@ -76,18 +75,23 @@ def main() -> int:
         size = sum(path.stat().st_size for path in paths) // len(paths)
 
         source = pr.open(folder / "set.prec").shuffle()
-        ours = source.decode().random_map(crop, threads=CORES).batch(BATCH).prefetch(2).to_torch()
+        crops = {
+            f"decode(crop={SIDE})": source.decode(crop=SIDE),
+            "decode().random_map(crop)": source.decode().random_map(crop, threads=CORES),
+        }
+        ours = {name: rows.batch(BATCH).prefetch(2).to_torch() for name, rows in crops.items()}
         # Its workers are started by the check, and not timed.
         theirs = DataLoader(Files(paths), BATCH, shuffle=True, num_workers=CORES, persistent_workers=True)
-        loaders = {f"DataLoader, {CORES} workers": theirs, f"PageRecord, {CORES} threads": ours}
+        loaders = {f"DataLoader, {CORES} workers": theirs, **ours}
         for name, loader in loaders.items():
             check(name, loader, paths)
         epochs = itertools.count(1)
         runs = {name: lambda loader=loader: drain(loader) for name, loader in loaders.items()}
-        timings = in_turns(runs, options.rounds, prepare=lambda _: ours.set_epoch(next(epochs)))
+        timings = in_turns(runs, options.rounds, prepare=lambda _: source.set_epoch(next(epochs)))
     print(f"JPEGs of 500 x 375 pixels and {size:,} bytes on average.")
     print_rates(timings, options.rows)
-    baseline, measured = (one.median for one in timings.values())
+    baseline, measured, whole = (one.median for one in timings.values())
+    print(f"decoding whole images first, against a DataLoader: {baseline / whole:.2f}x")
     return 0 if meets("decode, crop and batch, against a DataLoader", baseline / measured, 1.3) else 1
 
 

@@ -34,7 +34,7 @@ def test_a_second_whole_pass_over_a_random_epoch_warns(make):
     next(iter(train))
     first = ns(train)
     with pytest.warns(UserWarning, match="second pass over epoch 0.*set_epoch") as caught:
-        assert ns(iter(train)) == first
+        assert ns(list(train)) == first
     assert caught[0].filename == __file__
     assert at(train, 1) != first
     assert at(train, 0) == first
@@ -105,3 +105,17 @@ def test_set_epoch_reaches_a_view_thousands_deep():
         view = view[1:]
     rows.set_epoch(2)
     assert ns(view.shuffle()) == at(numbers(10, 2990).shuffle(), 2)
+
+
+def test_resuming_after_a_whole_pass_does_not_warn(recwarn):
+    train = numbers(30).shuffle()
+    state = iter(train).state_dict()
+    first, resumed = ns(train), iter(train)
+    resumed.load_state_dict(state)
+    assert (ns(resumed), list(recwarn)) == (first, [])
+
+
+def test_an_endless_repeat_outlasts_an_epoch_that_chance_leaves_empty():
+    lucky = numbers(1).random_map(lambda row, rng: {"n": rng.random()}).filter(lambda row: row["n"] < 0.3)
+    assert len(list(zip(range(50), lucky.repeat(), strict=False))) == 50
+    assert list(lucky.filter(lambda row: False).repeat()) == []

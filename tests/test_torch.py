@@ -152,7 +152,7 @@ def test_only_a_second_pass_over_one_epoch_warns(path):
         dataset.set_epoch(1)
         steps(dataset)
     with pytest.warns(UserWarning, match="second pass over epoch 1"):
-        iter(dataset)
+        next(iter(dataset))
 
 
 @pytest.mark.parametrize("workers", [0, 2, 3])

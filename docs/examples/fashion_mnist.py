@@ -25,7 +25,7 @@ CLASSES = [
     "Bag",
     "Ankle boot",
 ]
-SCHEMA = {
+SCHEMA: dict[str, dict[str, Any]] = {
     "image": {"type": "uint8", "shape": [28, 28]},
     "label": {"type": "int32", "classes": CLASSES},
 }

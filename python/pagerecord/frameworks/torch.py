@@ -14,7 +14,6 @@ from torch.utils.data import IterableDataset, get_worker_info
 from .. import _core
 from .._arguments import whole_number
 from ..errors import UsageError
-from ..pipeline.epoch import warn_of_same_epoch
 from ..pipeline.iterator import DataIterator, check_state, make_state
 from ..pipeline.node import Run
 from ..pipeline.plan import State
@@ -147,15 +146,14 @@ class TorchDataset(IterableDataset[Any]):  # type: ignore[misc]
             whole_number("num_workers", workers, 1, _MOST_WORKERS)
             _core.set_threads(1)  # The workers are the parallelism.
         epoch = self._shared.setting()[1]
-        if worker == 0 and self._shared.finished[0] and any(node.random for node in self._node.walk()):
-            warn_of_same_epoch(epoch, stacklevel=3)
+        is_second_pass = worker == 0 and bool(self._shared.finished[0])
         position = self._shared.start_pass(worker, workers, epoch)
 
         def on_end(ended: int) -> None:
             if worker == 0:
                 self._shared.finished[0] = ended == self._shared.setting()[1]
 
-        iterator = DataIterator(self._node, epoch, worker, workers, on_end)
+        iterator = DataIterator(self._node, epoch, worker, workers, on_end, is_second_pass)
         if position is not None:
             start = position if workers == 1 else [position, 0]
             iterator.load_state_dict(make_state(self._node, epoch, start, worker, workers))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-import warnings
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -58,12 +57,3 @@ class Epoch:
     @property
     def value(self) -> int:
         return self.setting()[1]
-
-
-def warn_of_same_epoch(epoch: int, stacklevel: int) -> None:
-    warnings.warn(
-        f"this is a second pass over epoch {epoch}, in the same order and with the same random numbers; "
-        "call set_epoch() before each pass, or use repeat()",
-        UserWarning,
-        stacklevel=stacklevel,
-    )

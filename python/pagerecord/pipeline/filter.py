@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import UsageError
 from .calls import blame, checked_function
 from .fingerprint import function_name
-from .node import Elements, Node, Pin, Run
+from .node import Elements, Node, Pin, Run, Stopped
 from .plan import SKIPPED, State
 from .shard import FILTER_REFUSAL
 
@@ -31,6 +31,8 @@ class Filter(Node):
 
     def stream(self, run: Run, state: State) -> Elements:
         for element in self.source.open(run, state):
+            if run.resources is not None and run.resources.closed:
+                raise Stopped
             try:
                 keep = element.value is not SKIPPED and bool(self._function(element.value))
             except Exception as error:

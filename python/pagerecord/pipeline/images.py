@@ -9,14 +9,15 @@ from __future__ import annotations
 
 import io
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 try:
-    import simplejpeg
     from PIL import Image, UnidentifiedImageError
+
+    from .jpeg import Jpeg
 except ImportError as error:
     raise ImportError("decode() needs the image extra: pip install 'pagerecord[image]'") from error
 
@@ -35,44 +36,46 @@ _TURNS = {
 }
 
 
-def decode_image(data: bytes) -> NDArray[np.uint8]:
+class Crop(NamedTuple):
+    """A size, and where it lies between the first and the last place that it fits, from 0 up to 1."""
+
+    height: int
+    width: int
+    down: float
+    across: float
+
+    def window(self, height: int, width: int) -> tuple[slice, slice]:
+        if height < self.height or width < self.width:
+            raise ValueError(
+                f"the image is {height} high and {width} wide, smaller than the crop of "
+                f"{(self.height, self.width)}; resize and crop it in a map instead"
+            )
+        top, left = int(self.down * (height - self.height + 1)), int(self.across * (width - self.width + 1))
+        return slice(top, top + self.height), slice(left, left + self.width)
+
+
+def decode_image(data: bytes, crop: Crop | None = None) -> NDArray[np.uint8]:
     """Raises ValueError, saying why, for anything else."""
-    pixels, exif = _plain_jpeg(data) or _any_image(data)
-    if (turn := _TURNS.get(_orientation(exif))) is None:
-        return pixels
-    swap, down, across = turn
-    return np.ascontiguousarray((pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across])
+    pixels = None
+    if jpeg := Jpeg.of(data):
+        _check_size(jpeg.width, jpeg.height)
+        turn = _TURNS.get(_orientation(jpeg.exif))
+        window = None if crop is None or turn else crop.window(jpeg.height, jpeg.width)
+        pixels = jpeg.decode(jpeg.height if window is None else window[0].stop)
+        if pixels is not None and window is not None:
+            return pixels[window].copy()
+    if pixels is None:  # Pillow decides all that is unusual.
+        pixels, exif = _any_image(data)
+        turn = _TURNS.get(_orientation(exif))
+    if turn:
+        swap, down, across = turn
+        pixels = (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across]
+    return np.ascontiguousarray(pixels) if crop is None else pixels[crop.window(*pixels.shape[:2])].copy()
 
 
 def _check_size(width: int, height: int) -> None:
     if width * height > MOST_PIXELS:
         raise ValueError(f"the image has {width} x {height} pixels, more than the limit of {MOST_PIXELS:,}")
-
-
-def _plain_jpeg(data: bytes) -> tuple[NDArray[np.uint8], bytes] | None:
-    """The common case, straight into its array. Pillow, which gives the same pixels, decides all others."""
-    if data[:2] != b"\xff\xd8":
-        return None
-    try:
-        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
-        if colours in ("CMYK", "YCCK") or width * height > MOST_PIXELS:
-            return None
-        return simplejpeg.decode_jpeg(data, "RGB", fastdct=False, fastupsample=False), _jpeg_exif(data)
-    except (ValueError, KeyError):
-        return None
-
-
-def _jpeg_exif(data: bytes) -> bytes:
-    at = 2
-    while at + 4 <= len(data) and data[at] == 0xFF and data[at + 1] != 0xDA:  # Up to the pixels.
-        if data[at + 1] == 0xFF:  # Padding.
-            at += 1
-            continue
-        end = at + 2 + (data[at + 2] << 8 | data[at + 3])
-        if data[at + 1] == 0xE1 and data[at + 4 : at + 10] == b"Exif\0\0":
-            return bytes(data[at + 4 : end])
-        at = end
-    return b""
 
 
 def _orientation(exif: bytes) -> Any:

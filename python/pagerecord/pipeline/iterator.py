@@ -6,6 +6,7 @@ import contextlib
 import functools
 import json
 import operator
+import warnings
 import weakref
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any, NoReturn, TypeAlias
@@ -37,7 +38,9 @@ class DataIterator:
         worker: int = 0,
         workers: int = 1,
         on_end: Callable[[int], None] | None = None,
+        is_second_pass: bool = False,
     ) -> None:
+        self._is_second_pass = is_second_pass
         self._node = node
         self._epoch = epoch
         self._worker, self._workers = worker, workers
@@ -67,7 +70,7 @@ class DataIterator:
         """Goes on from a state, in its epoch. A state of other data or another pipeline is refused."""
         epoch, position = check_state(self._node, state, self._worker, self._workers)
         self._stop()
-        self._epoch = epoch
+        self._epoch, self._is_second_pass = epoch, False
         self._reset(position)
 
     def close(self) -> None:
@@ -119,6 +122,14 @@ class DataIterator:
 
     def _start(self) -> _Chunks:
         node = self._node
+        if self._is_second_pass and any(one.random for one in node.walk()):
+            self._is_second_pass = False
+            warnings.warn(
+                f"this is a second pass over epoch {self._epoch}, in the same order and with the same random "
+                "numbers; call set_epoch() before each pass, or use repeat()",
+                UserWarning,
+                stacklevel=4,
+            )
         skips = any(one.name == "skip_damaged" for one in node.walk())
         run = Run(self._epoch, self._worker, self._workers, self._resources, self._skipped if skips else None)
         chunks = _chunks(node, run, self._position())

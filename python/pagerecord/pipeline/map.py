@@ -12,6 +12,8 @@ from . import calls
 from .fingerprint import function_name
 from .node import Elements, Node, Run
 from .plan import SKIPPED, Origins, Plan, Positions, Row, State
+from .processes import can_start_processes, in_processes
+from .threads import on_threads
 
 # Rows for each thread or process at a time: enough to outweigh handing them over.
 _ROWS_EACH = 16
@@ -84,10 +86,10 @@ class Map(Node):
     ) -> list[Row]:
         """`origins` gives the rows' ids and entropy."""
         entropy = origins()[1] if any(call.needs_entropy for call in self._calls) else [0] * len(rows)
-        if self._processes and run.resources is not None and calls.can_start_processes():
-            results = calls.in_processes(self._calls, rows, entropy, self._processes, run.resources)
+        if self._processes and run.resources is not None and can_start_processes():
+            results = in_processes(self._calls, rows, entropy, self._processes, run.resources)
         else:
-            results = calls.on_threads(self._calls, rows, entropy, self.threads(run), run.resources)
+            results = on_threads(self._calls, rows, entropy, self.threads(run), run.resources)
         for at, result in enumerate(results):
             if isinstance(result, calls.Failure):
                 row_id, bits = (column[at] for column in origins())

@@ -7,6 +7,7 @@ import enum
 import functools
 import math
 import os
+import threading
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -44,9 +45,11 @@ class Resources:
         return self._process != os.getpid()
 
     def get(self, owner: object, make: Callable[[], T], end: Callable[[T], None]) -> T:
-        if owner not in self._held:
-            self._held[owner] = (make(), end)
-        held: T = self._held[owner][0]
+        # By thread too: one step may serve two inputs of `interleave` at once.
+        key = (owner, threading.get_ident())
+        if (entry := self._held.get(key)) is None:
+            self._held[key] = entry = (make(), end)
+        held: T = entry[0]
         if self.closed:
             self.close()
             raise Stopped

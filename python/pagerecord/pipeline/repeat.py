@@ -16,6 +16,9 @@ from .node import Elements, Node, Pin, Run
 from .plan import ENDLESS, Plan, State
 from .routed import Route, Routed
 
+# A random step may leave one epoch empty. After this many in a row, the source is taken to be empty.
+_MOST_EMPTY_EPOCHS = 100
+
 
 class Repeat(Node):
     name = "repeat"
@@ -46,12 +49,15 @@ class Repeat(Node):
 
     def stream(self, run: Run, state: State) -> Elements:
         first, within = state or (0, None)
+        empty_epochs = 0
+        most_empty = _MOST_EMPTY_EPOCHS if any(node.random for node in self.walk()) else 1
         for number in itertools.count(first) if self.epochs is None else range(first, self.epochs):
             is_empty = within is None
             for element in self.source.open(self.inner(run, number), within):
                 is_empty = False
                 yield element._replace(mark=functools.partial(numbered, number, element.mark))
-            if is_empty and self.epochs is None:
+            empty_epochs = empty_epochs + 1 if is_empty else 0
+            if self.epochs is None and empty_epochs == most_empty:
                 return
             within = None
 

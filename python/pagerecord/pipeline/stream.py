@@ -11,7 +11,7 @@ from .batch import Batch, Shape
 from .cache import Cache
 from .calls import checked_function
 from .decode import Decode
-from .epoch import Epoch, warn_of_same_epoch
+from .epoch import Epoch
 from .filter import Filter
 from .fingerprint import describe
 from .iterator import DataIterator
@@ -46,10 +46,11 @@ class Transformable(Generic[Result]):
         """One pass. The iterator has `state_dict` and `load_state_dict`."""
         epoch = self._epoch
         setting = epoch.setting()
-        if epoch.finished == (setting, setting[1]) and any(node.random for node in self._node.walk()):
-            warn_of_same_epoch(setting[1], stacklevel=3)
         return DataIterator(
-            self._node, setting[1], on_end=lambda done: setattr(epoch, "finished", (setting, done))
+            self._node,
+            setting[1],
+            on_end=lambda done: setattr(epoch, "finished", (setting, done)),
+            is_second_pass=epoch.finished == (setting, setting[1]),
         )
 
     def set_epoch(self, epoch: int) -> None:
@@ -114,10 +115,18 @@ class Transformable(Generic[Result]):
             RandomMap(self._node, checked_function("random_map", function), seed, threads, processes)
         )
 
-    def decode(self, *fields: str, threads: int | None = None) -> Result:
-        """JPEG, PNG and WebP as RGB arrays: in these fields, else in those of media "image", else in the one
-        field of bytes."""
-        return self._then(Decode(self._node, fields, threads))
+    def decode(
+        self,
+        *fields: str,
+        threads: int | None = None,
+        crop: int | tuple[int, int] | None = None,
+        seed: int = 0,
+    ) -> Result:
+        """JPEG, PNG and WebP as RGB arrays: in these fields, or those of media "image", or the one of bytes.
+
+        With `crop`, a part of that height and width, at a place that `seed`, the epoch and the row fix.
+        """
+        return self._then(Decode(self._node, fields, threads, crop, seed))
 
     def filter(self, function: Callable[[Any], object]) -> Stream:
         """The elements for which `function` is true. `where` is quicker, and keeps the length known."""
