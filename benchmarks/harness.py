@@ -33,6 +33,8 @@ class Timing:
 
 
 def _short(rate: float) -> str:
+    if rate < 1000:
+        return f"{rate:.0f}"
     return f"{rate / 1e6:.3g}M" if rate >= 999_500 else f"{rate / 1e3:.3g}k"
 
 

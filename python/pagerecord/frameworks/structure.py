@@ -26,16 +26,9 @@ def convert(
     class, and what to do with one that a map has made.
     """
     if type(value) is np.ndarray:
-        kind = value.dtype.kind
-        return (
-            tensor(value)
-            if kind in "biufc"
-            else tensor(value.view(np.int64))
-            if kind in "mM"
-            else value.tolist()
-        )
-    if isinstance(value, Mapping):
-        return {name: convert(item, tensor, own) for name, item in value.items()}
+        if value.dtype.kind in "biufc":
+            return tensor(value)
+        return tensor(value.view(np.int64)) if value.dtype.kind in "mM" else value.tolist()
     if isinstance(value, Ragged):
         parts = {"values": tensor(value.values), "offsets": tensor(value.offsets)}
         if not value._is_flat and value.shapes.shape[1] > 1:
@@ -43,6 +36,8 @@ def convert(
         if value.mask is not None:
             parts["mask"] = tensor(value.mask)
         return parts
+    if type(value) is dict or isinstance(value, Mapping):
+        return {name: convert(item, tensor, own) for name, item in value.items()}
     if isinstance(value, np.ma.MaskedArray):
         return {"values": convert(value.data, tensor), "mask": tensor(np.ma.getmaskarray(value))}
     if isinstance(value, np.ndarray):

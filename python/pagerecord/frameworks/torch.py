@@ -22,7 +22,8 @@ from .structure import convert
 from .torch_devices import copying_to
 
 _MOST_WORKERS = 1024
-_MOST_STATE_BYTES = 65536
+# On a larger tensor PyTorch wakes its threads, which then spin on the processors that the reader needs.
+_MOST_STATE_BYTES = 30_000
 
 
 def tensor_of(array: NDArray[Any]) -> torch.Tensor:
@@ -39,16 +40,19 @@ class _Shared:
     """What the main process tells a DataLoader's workers, which have their own copies of all else."""
 
     def __init__(self) -> None:
-        # The epoch, when it was set, the size of the state (0 for none), and that state's epoch.
-        self._numbers = torch.zeros(4, dtype=torch.int64).share_memory_()
-        self._state = torch.zeros(_MOST_STATE_BYTES, dtype=torch.uint8).share_memory_()
-        # Whether each worker has yet to use the state, and whether the first has finished this epoch.
-        self._pending = torch.zeros(_MOST_WORKERS, dtype=torch.bool).share_memory_()
-        self.finished = torch.zeros(1, dtype=torch.bool).share_memory_()
+        self.__setstate__((torch.zeros(40 + _MOST_WORKERS + _MOST_STATE_BYTES, dtype=torch.uint8),))
 
-    def __setstate__(self, state: dict[str, torch.Tensor]) -> None:
+    def __getstate__(self) -> tuple[torch.Tensor]:
+        return (self._memory,)
+
+    def __setstate__(self, state: tuple[torch.Tensor]) -> None:
         """A spawned worker gets the same memory. Any other copy gets its own, for its own workers."""
-        self.__dict__.update({name: tensor.share_memory_() for name, tensor in state.items()})
+        self._memory = state[0].share_memory_()
+        numbers, finished, pending, self._state = np.split(self._memory.numpy(), [32, 40, 40 + _MOST_WORKERS])
+        # The epoch, when it was set, the size of the state (0 for none), and that state's epoch.
+        self._numbers = numbers.view(np.int64)
+        # Whether each worker has yet to use the state, and whether the first has finished this epoch.
+        self._pending, self.finished = pending.view(bool), finished.view(bool)
 
     def setting(self) -> tuple[int, int]:
         return int(self._numbers[1]), int(self._numbers[0])
@@ -64,14 +68,14 @@ class _Shared:
             raise UsageError(
                 f"the state has {len(text):,} bytes, more than the {_MOST_STATE_BYTES:,} that workers share"
             )
-        self._state[: len(text)] = torch.frombuffer(bytearray(text), dtype=torch.uint8)
+        self._state[: len(text)] = np.frombuffer(text, np.uint8)
         self._numbers[2], self._numbers[3] = len(text), epoch
         self._pending[:] = True
 
     def position(self, epoch: int) -> State:
         """Where the pass that is under way, or about to start, begins."""
         size, due = self._numbers[2:].tolist()
-        return json.loads(self._state[:size].numpy().tobytes()) if size and due == epoch else None
+        return json.loads(self._state[:size].tobytes()) if size and due == epoch else None
 
     def start_pass(self, worker: int, workers: int, epoch: int) -> State:
         """The position to begin at. One that was set holds for one pass only."""

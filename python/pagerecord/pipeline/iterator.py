@@ -179,7 +179,7 @@ def _singly(elements: Elements) -> Iterator[list[Any]]:
 
 
 def _read(plan: Plan) -> Iterator[list[Any]]:
-    done, step = 0, plan.step
+    done, step = 0, max(1, plan.step // 16)  # Small at first, so that the first element comes soon.
     while done < plan.size:
         values = plan.values(range(done, min(done + step, plan.size)))
         done += len(values)
