@@ -93,3 +93,8 @@ def test_two_columns_with_one_name_are_refused(tmp_path):
     for table in pa.table([[1], [2]], names=["x", "x"]), pd.DataFrame([[1, 2]], columns=["x", "x"]):
         with pytest.raises(pr.RowError, match='field "x": 2 columns have this name'):
             pr.write(tmp_path / "t", table)
+
+
+def test_a_named_index_is_a_column(tmp_path):
+    pr.write(tmp_path / "t", pd.DataFrame({"a": [1, 2], "k": ["u", "v"]}).set_index("k"))
+    assert list(pr.open(tmp_path / "t")) == [{"k": "u", "a": 1}, {"k": "v", "a": 2}]

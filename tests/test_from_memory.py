@@ -116,3 +116,15 @@ def test_a_generator_may_give_one_dict_again_and_again():
 def test_what_gives_no_rows_is_refused(rows):
     with pytest.raises(ArgumentTypeError, match="from_generator"):
         list(pr.from_generator(rows))
+
+
+@pytest.mark.parametrize("wrap", [lambda array: {"a": array}, lambda array: (array,)])
+def test_a_generator_may_reuse_its_array(wrap):
+    def rows():
+        buffer = np.zeros(2)
+        for number in range(3):
+            buffer[:] = number
+            yield wrap(buffer)
+
+    (batch,) = pr.from_generator(rows).batch(3)
+    assert batch["a" if isinstance(batch, dict) else 0][:, 0].tolist() == [0, 1, 2]

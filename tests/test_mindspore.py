@@ -185,3 +185,11 @@ def test_an_error_in_a_function_names_its_row(reader):
     dataset = reader.map(lambda row: {"id": 1 // (row["id"] - 13)}).batch(4).to_mindspore()
     with pytest.raises(Exception, match="id 13"):
         one_pass(dataset)
+
+
+def test_what_would_leak_or_repeat_rows_is_refused(ms, reader):
+    dataset = batches(reader).to_mindspore()
+    with pytest.raises(ValueError, match="split before to_mindspore"):
+        dataset.split([0.5, 0.5])
+    with pytest.raises(ValueError, match="shard"):
+        dataset.add_sampler(ms.dataset.DistributedSampler(2, 0))

@@ -131,3 +131,8 @@ def test_an_ambiguous_stem_is_refused_but_its_files_open(twins):
 
 def test_two_sets_with_one_stem_are_both_joined(twins):
     assert ids([twins / "t0", twins / "t00"]) == [0, 1]
+
+
+def test_the_result_of_a_glob_may_include_index_files(tmp_path):
+    pr.write(tmp_path / "t", {"n": range(10)}, shard_num=2)
+    assert len(pr.open(tmp_path.glob("t*"))) == 10

@@ -235,7 +235,7 @@ def test_a_malformed_state_is_refused_at_once_and_changes_nothing(source):
     bad = [(state, "not a state") for state in (None, [], json.dumps(good), {**good, "format": "x"})]
     bad += [({name: good[name] for name in good if name != left}, "not a state") for left in good]
     bad += [({**good, "position": one}, "damaged") for one in (-1, 10**9, "2", 2.5, [], [0, 0], {1}, None)]
-    bad += [({**good, "epoch": -1}, "epoch"), ({"format": 2}, "later release")]
+    bad += [({**good, "epoch": 5}, "epoch"), ({"format": 2}, "later release")]
     for state, reason in bad:
         with pytest.raises(UsageError, match=reason):
             iterator.load_state_dict(state)

@@ -3,6 +3,7 @@
 import datetime
 import json
 import os
+import pickle
 import subprocess
 import sys
 
@@ -40,6 +41,7 @@ def parts(dataset, fractions=(0.5, 0.3, 0.2), **options):
     return [ns(part) for part in dataset.split(fractions, **options)]
 
 
+@pytest.mark.filterwarnings("ignore:part .* of the split is empty")
 @given(st.integers(0, 200), st.lists(st.integers(0, 9), min_size=1).filter(any), st.integers(0, 2**64 - 1))
 def test_each_row_is_in_one_part_in_its_order(rows, weights, seed):
     found = parts(numbers(rows), [weight / sum(weights) for weight in weights], seed=seed)
@@ -116,11 +118,22 @@ def test_a_view_is_split_as_its_set_is_and_its_parts_are_views(path):
 
 
 @pytest.mark.parametrize("by", [None, "n"])
-def test_a_part_is_split_again_only_with_another_seed(by):
-    for part in numbers(5000).split([0.8, 0.2], by):
-        with pytest.raises(UsageError, match=r"earlier split with seed=0.*another seed"):
-            part.split([0.8, 0.2], by)
-        assert len(part.split([0.8, 0.2], by, seed=1)[1]) / len(part) == pytest.approx(0.2, abs=0.04)
+def test_a_part_can_be_split_again(path, by):
+    for rows in numbers(5000), pr.open(path):
+        part = pickle.loads(pickle.dumps(rows.split([0.8, 0.2], by)[0][:]))
+        assert len(part.split([0.8, 0.2], by)[1]) / len(part) == pytest.approx(0.2, abs=0.05)
+
+
+def test_a_part_that_was_saved_is_split_again_only_with_another_seed():
+    saved = pr.from_arrays({"n": ns(numbers(5000).split([0.8, 0.2], "n")[0])})
+    with pytest.raises(UsageError, match=r"earlier split with seed=0.*another seed"):
+        saved.split([0.8, 0.2], "n")
+    assert len(saved.split([0.8, 0.2], "n", seed=1)[1]) / len(saved) == pytest.approx(0.2, abs=0.04)
+
+
+def test_an_empty_part_warns():
+    with pytest.warns(UserWarning, match="of the split is empty"):
+        pr.from_arrays({"site": [1] * 100}).split([0.5, 0.5], "site")
 
 
 def test_many_rows_in_few_groups_are_not_taken_for_a_part():

@@ -455,3 +455,14 @@ def test_cuda_copies_are_from_pinned_memory_on_a_side_stream(torch, cuda, path):
     dataset = batches(path).map(lambda batch: {"id": torch.from_numpy(batch["id"]).as_subclass(Watched)})
     assert steps(dataset.to_torch("cuda")) == expected(path, 0)
     assert copies == [(True, True)] * 14
+
+
+def test_a_step_beyond_the_pass_is_refused(torch, path):
+    dataset = batches(path).to_torch()
+    with pytest.raises(ValueError, match=f"this pass has {len(dataset)} steps"):
+        dataset.state_after(len(dataset) + 1)
+
+
+def test_a_random_pipeline_without_to_torch_is_refused_by_workers(load, path):
+    with pytest.raises(ValueError, match=r"to_torch\(\)"):
+        list(load(pr.open(path).select("id").shuffle().batch(4), 1, persistent_workers=True))

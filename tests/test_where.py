@@ -493,3 +493,15 @@ def test_any_text_gives_rows_of_the_view_or_a_query_error(states, tokens):
     except pr.QueryError:
         return
     assert set(ids(found)) <= set(range(10, 20))
+
+
+@pytest.mark.parametrize(
+    "condition", ["1 < i < 4", "i > 1 & i < 4", "i == 1 | i == 4", "~(i = 1)", "d > 2024-01-03"]
+)
+def test_a_condition_in_the_style_of_pandas_is_refused(tmp_path, condition):
+    pr.write(tmp_path / "t", {"i": range(6), "d": np.arange("2024-01-01", "2024-01-07", dtype="M8[D]")})
+    rows = pr.open(tmp_path / "t")
+    with pytest.raises(pr.QueryError, match=r"do not chain|goes in quotes"):
+        rows.where(condition)
+    sound = "(i > 1) & (i < 4) AND i & 1 = 1 AND CASE WHEN i > 9 THEN 0 ELSE i > 2 END = 1"
+    assert rows.where(sound).row_ids.tolist() == [3]

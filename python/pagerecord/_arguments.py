@@ -52,7 +52,7 @@ def checked_weights(given: Any, count: int | None, each: str) -> NDArray[np.floa
     if count is not None and len(array) != count:
         raise UsageError(f"expected a weight for each {each}, {count} in all, found {len(array)}")
     weights = array.astype(np.float64)
-    bad = ~(np.isfinite(weights) & (weights >= 0)) | np.ma.getmaskarray(given)
+    bad = ~(np.isfinite(weights) & (weights >= 0)) | np.ma.getmask(given)
     if bad.any():
         at = int(bad.argmax())
         raise UsageError(

@@ -19,6 +19,8 @@ __all__ = ["main"]
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized arguments") and " -" not in message:
+            message += " (put a pattern or a condition in quotes)"
         self.exit(2, f"pagerecord: {one_line(message)}; see `{self.prog} --help`\n")
 
 

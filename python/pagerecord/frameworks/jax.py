@@ -19,9 +19,9 @@ from .structure import convert
 
 def to_jax(source: Node, device: Any, prefetch: int) -> Node:
     # Asked here, since JAX's settings can be the calling thread's own.
-    default = jax.config.jax_default_device
-    default = jax.local_devices(backend=default)[0] if isinstance(default, str) else default
-    deliver = functools.partial(_deliver, default if device is None else device, _has_64_bits())
+    device = jax.config.jax_default_device if device is None else device
+    device = jax.local_devices(backend=device)[0] if isinstance(device, str) else device
+    deliver = functools.partial(_deliver, device, _has_64_bits())
     return delivered(source, deliver, whole_number("prefetch", prefetch))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from mindspore.dataset import GeneratorDataset
@@ -100,6 +100,16 @@ class _Dataset(GeneratorDataset):  # type: ignore[misc]
         own.source = copy.copy(self.source)
         own.source.passes = passes.detached()
         return _CountingIterator(create(own), passes, passes.next_epoch())
+
+    def split(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """MindSpore's parts would be cut from different epochs, and overlap."""
+        raise UsageError("split before to_mindspore(), as in train, valid = reader.split([0.8, 0.2])")
+
+    def add_sampler(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """MindSpore would ignore it, and every rank would train on all rows."""
+        raise UsageError("call shuffle(), shard() or sample() before to_mindspore(), instead of a sampler")
+
+    use_sampler = add_sampler
 
     def get_dataset_size(self) -> int:
         """That of a stream takes a pass."""

@@ -122,7 +122,14 @@ class TorchDataset(IterableDataset[Any]):  # type: ignore[misc]
         plan = self._node.plan(Run(epoch))
         if (start := self._shared.position(epoch)) is not None:
             plan = plan.resumed(start)
-        return make_state(self._node, epoch, plan.state(whole_number("steps", steps)))
+        # The short ones of uneven ranks may be asked about the others' last step.
+        is_uneven = any(node.name == "shard" and not node.keeps_ranks_equal for node in self._node.walk())
+        if whole_number("steps", steps) > plan.size + is_uneven:
+            raise UsageError(
+                f"this pass has {plan.size} steps, not {steps}; count from the start of the epoch, "
+                "or from where it resumed"
+            )
+        return make_state(self._node, epoch, plan.state(int(steps)))
 
     def resume(self, state: Mapping[str, Any]) -> None:
         """Sets the epoch to a state's, and has the next pass go on from it, with any number of workers."""

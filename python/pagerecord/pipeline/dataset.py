@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._arguments import show, whole_number
 from ..errors import ArgumentTypeError, PositionError, UsageError
 from .epoch import Epoch
+from .launcher import is_indexed_by_worker
 from .node import Node, Run
 from .plan import Origins
 from .slice import Slice
@@ -44,6 +45,11 @@ class Dataset(Transformable["Dataset"]):
         """The element at a position in the current epoch, or for a slice a data set."""
         if isinstance(key, slice):
             return self._then(Slice(self._node, key))
+        if is_indexed_by_worker(self) and any(node.random for node in self._node.walk()):
+            raise UsageError(
+                "set_epoch() would not reach this worker, so every epoch could be the same; "
+                "give the DataLoader to_torch() of the pipeline"
+            )
         return self._node.plan(Run(self._epoch.value)).values(self._one(key))[0]
 
     def ids_at(self, step: int, *, epoch: int | None = None) -> NDArray[np.int64]:

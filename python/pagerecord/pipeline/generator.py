@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from .._arguments import show
 from ..errors import ArgumentTypeError, UsageError
 from . import hashing
@@ -46,6 +48,15 @@ class Generated(Node):
         key = hashing.key(run.epoch)
         for number, row in itertools.islice(enumerate(rows), state or 0, None):
             if number % run.workers == run.worker:
-                # A copy, since a generator may give the same dict again with other contents.
-                value = dict(row) if type(row) is dict else row
-                yield Element(value, {}, number, hashing.key(key, number), fixed_mark(number + 1))
+                yield Element(_snapshot(row), {}, number, hashing.key(key, number), fixed_mark(number + 1))
+
+
+def _snapshot(value: Any) -> Any:
+    """A generator may give the same dict, list or array again, with other contents."""
+    if isinstance(value, np.ndarray | bytearray):
+        return value.copy()
+    if type(value) is dict:
+        return {name: _snapshot(item) for name, item in value.items()}
+    if type(value) is list and value and isinstance(value[0], int | float | str):
+        return value.copy()
+    return type(value)(map(_snapshot, value)) if type(value) in (list, tuple) else value

@@ -210,7 +210,7 @@ def _identity(node: Node, worker: int, workers: int) -> dict[str, str]:
 
 def make_state(node: Node, epoch: int, position: State, worker: int = 0, workers: int = 1) -> dict[str, Any]:
     text = json.dumps(position)
-    place = {"epoch": epoch, "position": json.loads(text), "checksum": digest(text)}
+    place = {"epoch": epoch, "position": json.loads(text), "checksum": digest(f"{epoch} {text}")}
     return {"format": _FORMAT, **_identity(node, worker, workers), **place}
 
 
@@ -251,6 +251,6 @@ def _intact_position(state: Mapping[str, Any]) -> State:
     """By its checksum, since a stream could check a position only by running to it."""
     with contextlib.suppress(TypeError, ValueError):
         text = json.dumps(state["position"], default=operator.index)
-        if digest(text) == state["checksum"]:
+        if digest(f"{state['epoch']} {text}") == state["checksum"]:
             return json.loads(text)
-    raise UsageError(f"the state is damaged: its position, {show(state['position'])}, is not the one saved")
+    raise UsageError("the state is damaged: its epoch or its position is not the one saved")

@@ -1,4 +1,4 @@
-"""The rank of this process, and the number of ranks, as the job's launcher has set them."""
+"""This process's place in a training job, as its launcher or its framework has set it."""
 
 from __future__ import annotations
 
@@ -37,3 +37,10 @@ def rank_and_size() -> tuple[int, int]:
     if jax is not None and getattr(jax.distributed, "is_initialized", bool)():
         return jax.process_index(), jax.process_count()
     return 0, 1
+
+
+def is_indexed_by_worker(dataset: object) -> bool:
+    """Whether this is a worker of PyTorch's DataLoader that takes `dataset` for a map-style one."""
+    data = sys.modules.get("torch.utils.data")
+    info = None if data is None else data.get_worker_info()
+    return info is not None and info.dataset is dataset

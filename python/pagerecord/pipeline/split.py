@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ _BINS = 2**16
 
 
 def assign(
-    fractions: Sequence[float], seed: int, keys: Iterable[NDArray[np.uint64]]
+    fractions: Sequence[float], seed: int, earlier_splits: int, keys: Iterable[NDArray[np.uint64]]
 ) -> list[NDArray[np.int64]]:
     """Each part's positions, given each row's key, some rows at a time."""
     shares = checked_weights(fractions, None, "part")
@@ -30,7 +31,8 @@ def assign(
         raise UsageError(f"the fractions must add up to 1, as [0.8, 0.2] do, not {show(fractions)}")
     bounds = np.cumsum(shares)
     bounds /= bounds[-1]
-    start = hashing.key(hashing.checked_seed(seed), 2)
+    # The hashes that chose a part lie in one range, so they cannot divide it again.
+    start = hashing.key(hashing.checked_seed(seed), 2 + earlier_splits)
     dtype = np.min_scalar_type(len(shares))
     chunks = [np.empty(0, dtype)]
     occupied = np.zeros(_BINS, bool)
@@ -40,11 +42,18 @@ def assign(
         chunks.append(np.searchsorted(bounds, places, "right").astype(dtype))
     if _has_gap(np.flatnonzero(occupied)):
         raise UsageError(
-            f"these rows are a part of an earlier split with seed={seed}, so the same seed would not divide "
-            "them as asked; pass another seed, or make all the parts in one split"
+            f"these rows were saved from a part of an earlier split with seed={seed}, so the same seed would "
+            "not divide them as asked; pass another seed, or make all the parts in one split"
         )
-    parts = np.concatenate(chunks)
-    return [np.flatnonzero(parts == number) for number in range(len(shares))]
+    assigned = np.concatenate(chunks)
+    parts = [np.flatnonzero(assigned == number) for number in range(len(shares))]
+    for number, part in enumerate(parts):
+        if len(assigned) and shares[number] and not len(part):
+            message = (
+                f"part {number} of the split is empty: there are too few rows or groups for its fraction"
+            )
+            warnings.warn(message, UserWarning, stacklevel=3)
+    return parts
 
 
 def _has_gap(bins: NDArray[np.int64]) -> bool:

@@ -32,6 +32,11 @@ __all__ = ["Stream"]
 
 Result = TypeVar("Result")
 
+_ADVICE = {
+    **dict.fromkeys(("where", "select", "sql", "column", "take"), "call it on a reader, before other steps"),
+    **dict.fromkeys(("state_dict", "load_state_dict"), "its iterator has: it = iter(dataset)"),
+}
+
 
 class Transformable(Generic[Result]):
     """Each transformation returns a new data set, and reads nothing."""
@@ -188,6 +193,14 @@ class Transformable(Generic[Result]):
         from ..frameworks.jax import to_jax
 
         return self._then(to_jax(self._node, device, prefetch))
+
+    if not TYPE_CHECKING:  # A type checker would take every name for an attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            advice = _ADVICE.get(name, "")
+            raise AttributeError(
+                f"a {type(self).__name__} has no attribute {name!r}{advice and '; '}{advice}"
+            )
 
     def __repr__(self) -> str:
         return f"<pagerecord.{type(self).__name__} {describe(self._node, Pin.RANK)}>"

@@ -23,6 +23,9 @@ _ROWS_AT_A_TIME = 65_536
 
 
 class Table(Dataset, ABC):
+    # How many splits these rows have come through. Views keep it.
+    _splits = 0
+
     @abstractmethod
     def _subset(self, positions: Positions) -> Self:
         """A view of the rows at these positions, which rise or fall."""
@@ -43,9 +46,12 @@ class Table(Dataset, ABC):
         """Disjoint views of about these sizes, by a hash of the row id or of the field `by`.
 
         Rows with the same value of `by` stay together. A row keeps its part in every process and release,
-        and after any append. To split a part again, pass another seed.
+        and after any append. A part can be split again.
         """
-        return [self._subset(positions) for positions in split.assign(fractions, seed, self._keys(by))]
+        parts = list(map(self._subset, split.assign(fractions, seed, self._splits, self._keys(by))))
+        for part in parts:
+            part._splits = self._splits + 1
+        return parts
 
     def sample(self, weights: str | ArrayLike, count: int | None = None, seed: int = 0) -> Dataset:
         given = self._column(weights, range(len(self))) if isinstance(weights, str) else weights

@@ -38,10 +38,13 @@ def absolute(path: object) -> bytes:
 
 def find_sets(source: object) -> list[bytes]:
     """A shard or stem of each set that `source` names. Several may lead to the same set."""
-    items = source if isinstance(source, list | tuple) else [source]
+    items = list(source) if isinstance(source, list | tuple | Iterator) else [source]
     if not items:
         raise UsageError("the list of data sets is empty")
-    return [name for item in items for name in _find(item)]
+    names = [name for item in items for name in _find(item)]
+    # A list that comes from a glob has the index files too.
+    indexes = {name + b".db" for name in names}
+    return [name for name in names if name not in indexes or _core.is_data_file(name)]
 
 
 def _find(item: object) -> list[bytes]:

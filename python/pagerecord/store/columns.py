@@ -42,6 +42,10 @@ def named_columns(data: Any) -> dict[Any, Any]:
         raise ArgumentTypeError(
             f"columns are a dict of arrays or lists, an Arrow table or a DataFrame, not {show(data)}"
         )
+    if is_instance(data, "pandas", "DataFrame"):
+        # A named index holds data, such as the keys of a groupby. Row numbers have no name.
+        named = [name for name in data.index.names if name is not None and name not in data.columns]
+        data = data.reset_index(level=named) if named else data
     pairs = list(
         data.items() if hasattr(data, "items") else zip(data.schema.names, data.columns, strict=True)
     )

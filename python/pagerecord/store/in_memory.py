@@ -149,7 +149,9 @@ class InMemory(Table):
         return self._subset(sliced(len(self), key)) if isinstance(key, slice) else super().__getitem__(key)
 
     def _subset(self, positions: Positions) -> InMemory:
-        return InMemory(_Arrays(self._node.columns, pick(self._node.ids, positions)), [self._epoch])
+        view = InMemory(_Arrays(self._node.columns, pick(self._node.ids, positions)), [self._epoch])
+        view._splits = self._splits
+        return view
 
     def _column(self, name: str, positions: Positions) -> Any:
         self._node.columns.schema.position(name)

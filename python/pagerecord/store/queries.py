@@ -22,7 +22,7 @@ from .sql_values import SqlValue, from_sql, plain, to_sql
 # SQLite's limits, less room for the row id and for other parameters.
 _MOST_COLUMNS = 1999
 _MOST_IN_LIST = 30_000
-_LISTS = (list, tuple, set, frozenset, range, np.ndarray)
+_LISTS = (list, tuple, set, frozenset, range)
 
 
 class Found(NamedTuple):
@@ -212,7 +212,7 @@ def _is_plain_integer(value: object, field: Field) -> bool:
 
 
 def _is_list(value: Any) -> bool:
-    return isinstance(value, _LISTS) and getattr(value, "ndim", 1) > 0
+    return (isinstance(value, _LISTS) or hasattr(value, "__array__")) and getattr(value, "ndim", 1) > 0
 
 
 def _is_nan(value: object) -> bool:

@@ -39,13 +39,14 @@ class Reader(Table):
             raise UsageError(f"version applies to one set, but {len(opened.addresses)} were named")
         self._start(Stored(opened, range(opened.rows), tuple(range(len(opened.schema.fields)))), Epoch())
 
-    def __getstate__(self) -> tuple[Stored, Epoch]:
-        return self._node, self._epoch
+    def __getstate__(self) -> tuple[Stored, Epoch, int]:
+        return self._node, self._epoch, self._splits
 
-    def __setstate__(self, state: tuple[Stored, Epoch]) -> None:
+    def __setstate__(self, state: tuple[Stored, Epoch, int]) -> None:
         self._start(*state)
 
-    def _start(self, node: Stored, epoch: Epoch) -> None:
+    def _start(self, node: Stored, epoch: Epoch, splits: int = 0) -> None:
+        self._splits = splits
         self._node: Stored = node
         self._epoch = epoch
         self._opened, self._rows, self._fields = node.opened, node.rows, node.fields
@@ -54,7 +55,7 @@ class Reader(Table):
     def _view(self, rows: Positions, fields: tuple[int, ...] | None = None) -> Reader:
         view = Reader.__new__(Reader)
         node = self._node.with_rows(rows) if fields is None else Stored(self._opened, rows, fields)
-        view._start(node, Epoch([self._epoch]))
+        view._start(node, Epoch([self._epoch]), self._splits)
         return view
 
     def _subset(self, positions: Positions) -> Reader:

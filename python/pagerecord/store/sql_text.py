@@ -10,6 +10,7 @@ import functools
 import re
 from typing import NamedTuple
 
+from .._arguments import show
 from ..errors import QueryError
 
 _TOKEN = re.compile(
@@ -23,6 +24,7 @@ _TOKEN = re.compile(
       |(?P<operator>->>|->|\|\||<<|>>|<=|>=|==|!=|<>|.)""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
+_BARE_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}\b")
 _COMPARISONS = frozenset(("=", "==", "!=", "<>", "<", "<=", ">", ">=", "IS"))
 _INTEGER_OPERATORS = frozenset(("%", "&", "|", "<<", ">>", "~"))
 # What binds at least as tightly as a comparison, and so makes its neighbour part of a larger operand.
@@ -68,6 +70,7 @@ class Parsed(NamedTuple):
 def parse(sql: str) -> Parsed:
     found = (_Token(m.lastgroup or "", m[0], m.start(), m.end()) for m in _TOKEN.finditer(sql))
     tokens = [_EDGE, *(token for token in found if token.kind != "space"), *[_EDGE] * 4]
+    _refuse_slips(sql, tokens)
     compared: dict[int, tuple[int, str]] = {}  # a constant's last token: its first, and the name
     names, integer_operands = set(), set()
     for at, token in enumerate(tokens):
@@ -99,6 +102,29 @@ def parse(sql: str) -> Parsed:
             literal = _literal(token, negative=tokens[first].symbol == "-")
             constants.append(Constant(tokens[first].start, token.end, None, literal, other, False))
     return Parsed(tuple(constants), frozenset(names), frozenset(integer_operands), positional, balanced)
+
+
+def _refuse_slips(sql: str, tokens: list[_Token]) -> None:
+    """Conditions in the style of Python or pandas, which SQLite takes to mean something else."""
+    compared = [False]  # whether the operand so far holds a comparison, for each open parenthesis
+    negated = [False]
+    for at, token in enumerate(tokens):
+        if token.symbol == "(":
+            compared.append(False)
+            negated.append(tokens[at - 1].symbol == "~")
+        elif token.symbol == ")" and len(compared) > 1:
+            del compared[-1], negated[-1]
+        elif token.symbol in _BEFORE_OPERAND or token.symbol in ("END", ";"):
+            compared[-1] = False
+        elif token.symbol in _COMPARISONS and token.symbol != "IS":
+            if compared[-1] or negated[-1]:
+                raise QueryError(
+                    "in SQL, comparisons do not chain, and &, | and ~ work on bits; use AND, OR, NOT or "
+                    f"BETWEEN, in {show(sql)}"
+                )
+            compared[-1] = True
+        elif token.kind == "number" and (date := _BARE_DATE.match(sql, token.start)):
+            raise QueryError(f"{date[0]} would be a subtraction; a date goes in quotes, as '{date[0]}'")
 
 
 def _unquote(text: str) -> str:
