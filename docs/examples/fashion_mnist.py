@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import pagerecord as pr
+
 DEBIAN_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 CLASSES = [
     "T-shirt/top",
@@ -38,6 +40,14 @@ def load(folder: Path, part: str) -> Columns:
     images = _read_idx(folder / f"{part}-images-idx3-ubyte", dimensions=3)
     labels = _read_idx(folder / f"{part}-labels-idx1-ubyte", dimensions=1)
     return {"image": images, "label": labels.astype(np.int32)}
+
+
+def open_part(data: Path, folder: Path, part: str) -> pr.Reader:
+    """Converts it on first use. A conversion that is cut off leaves no file of this name."""
+    path = folder / f"{part}.prec"
+    if not path.exists():
+        pr.write(path, load(data, part), overwrite=True)
+    return pr.open(path)
 
 
 def generate(rows: int, seed: int) -> Columns:

@@ -10,17 +10,8 @@ import numpy as np
 from mindspore import nn
 
 import fashion_mnist
-import pagerecord as pr
 
 BATCH_SIZE = 256
-
-
-def open_part(data: Path, folder: Path, part: str) -> pr.Reader:
-    """Converts it on first use. A conversion that is cut off leaves no file of this name."""
-    path = folder / f"{part}.prec"
-    if not path.exists():
-        pr.write(path, fashion_mnist.load(data, part), overwrite=True)
-    return pr.open(path)
 
 
 def prepare(batch: fashion_mnist.Columns) -> fashion_mnist.Columns:
@@ -37,7 +28,9 @@ def main() -> None:
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
 
-    training, test = (open_part(options.data, options.folder, part) for part in ("train", "t10k"))
+    training, test = (
+        fashion_mnist.open_part(options.data, options.folder, part) for part in ("train", "t10k")
+    )
     dataset = training.shuffle(seed=0).batch(BATCH_SIZE, drop_remainder=True).map(prepare).to_mindspore()
 
     ms.set_seed(0)

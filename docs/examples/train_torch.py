@@ -18,14 +18,6 @@ BATCH_SIZE = 256
 CHECKPOINT_STEPS = 100
 
 
-def open_part(data: Path, folder: Path, part: str) -> pr.Reader:
-    """Converts it on first use. A conversion that is cut off leaves no file of this name."""
-    path = folder / f"{part}.prec"
-    if not path.exists():
-        pr.write(path, fashion_mnist.load(data, part), overwrite=True)
-    return pr.open(path)
-
-
 def pixels(images: torch.Tensor) -> torch.Tensor:
     return (images.flatten(1) - 73.0) / 90.0  # The training set's mean and deviation.
 
@@ -93,7 +85,9 @@ def main() -> None:
         *(nn.Linear(128, 100), nn.ReLU()),
         nn.Linear(100, 10),
     )
-    training, test = (open_part(options.data, options.folder, part) for part in ("train", "t10k"))
+    training, test = (
+        fashion_mnist.open_part(options.data, options.folder, part) for part in ("train", "t10k")
+    )
     train(model, training, options.epochs, options.folder / "checkpoint.pt")
     save(model.state_dict(), options.folder / "weights.pt")
     print(f"test accuracy: {accuracy(model, test):.4f}")

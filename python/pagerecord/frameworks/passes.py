@@ -6,7 +6,6 @@ import contextlib
 import copy
 import datetime as dt
 import itertools
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,9 +30,9 @@ class Passes:
         self._epoch = dataset._epoch
         self._setting = self._epoch.setting()
         self._next = self._setting[1]
-        self.skips = any(node.name == "skip_damaged" for node in self.node.walk())
+        self.skips = self.node.has("skip_damaged")
         # Skipping may drop a whole step.
-        is_known = self.node.indexed and self.node.length != math.inf and not self.skips
+        is_known = self.node.is_sized and not self.skips
         self.length = self.node.size if is_known else None
 
     def next_epoch(self) -> int:

@@ -8,11 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..pipeline.collate import tuple_like
 from ..ragged import Ragged
-
-
-def rebuild(original: tuple[Any, ...], items: list[Any]) -> tuple[Any, ...]:
-    return type(original)(*items) if hasattr(original, "_fields") else tuple(items)
 
 
 def convert(
@@ -43,7 +40,7 @@ def convert(
     if isinstance(value, np.ndarray):
         return convert(np.asarray(value), tensor)
     if isinstance(value, tuple):
-        return rebuild(value, [convert(item, tensor, own) for item in value])
+        return tuple_like(value, [convert(item, tensor, own) for item in value])
     if isinstance(value, list):
         return [convert(item, tensor, own) for item in value]
     return own[1](value) if own is not None and isinstance(value, own[0]) else value

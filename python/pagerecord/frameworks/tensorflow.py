@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from ..errors import UsageError
 from ..pipeline.batch import Batch
+from ..pipeline.collate import tuple_like
 from ..pipeline.node import Node
 from ..pipeline.plan import Hints
 from ..pipeline.stream import Transformable
 from ..ragged import Ragged, holds_bytes
 from ..schema import Field
 from .passes import Passes, as_array
-from .structure import rebuild
 
 # What a map returns has no declared shape: a dimension is taken as fixed if this many elements agree on it.
 _PROBED = 8
@@ -67,9 +67,7 @@ def _leading_shape(node: Node) -> list[int | None]:
     )
     # A function that is given a batch may return another number of rows.
     resizes = any(
-        one.name == "skip_damaged"
-        or (one.name.endswith("map") and any(isinstance(n, Batch) for n in one.walk()))
-        for one in node.walk()
+        one.name == "skip_damaged" or (one.name.endswith("map") and one.has("batch")) for one in node.walk()
     )
     sizes = {one.rows for one in batches if not one.is_custom}
     return [sizes.pop() if is_full and not resizes and len(sizes) == 1 else None]
@@ -80,10 +78,7 @@ def _plain(value: Any, hints: Hints, name: object = None, hint: Field | None = N
     if isinstance(value, Mapping):
         return {key: _plain(item, {}, key, hints.get(key)) for key, item in value.items()}
     if isinstance(value, tuple | list) and not (isinstance(value, list) and value and np.isscalar(value[0])):
-        return rebuild(
-            tuple(value) if isinstance(value, list) else value,
-            [_plain(item, {}, at) for at, item in enumerate(value)],
-        )
+        return tuple_like(value, [_plain(item, {}, at) for at, item in enumerate(value)])
     if isinstance(value, np.ma.MaskedArray):
         data = np.where(value.mask, "", value.data) if value.dtype.kind == "O" else value.data
         return {"values": as_array(name, data, hint), "mask": np.ma.getmaskarray(value)}
@@ -113,7 +108,7 @@ def _spec(value: Any, hints: Hints, leading: list[int | None], hint: Field | Non
     if isinstance(value, dict):
         return {key: _spec(item, {}, leading, hints.get(key, hint)) for key, item in value.items()}
     if isinstance(value, tuple):
-        return rebuild(value, [_spec(item, {}, leading) for item in value])
+        return tuple_like(value, [_spec(item, {}, leading) for item in value])
     shape: list[int | None] = list(value.shape)
     shape[: len(leading)] = leading[: len(shape)]
     if isinstance(value, tf.RaggedTensor):

@@ -198,7 +198,7 @@ class TorchIterator:
 
 def to_torch(dataset: Transformable[Any], device: Any) -> TorchDataset:
     target = None if device is None else torch.device(device)
-    sized = dataset._node.indexed and dataset._node.length != float("inf")
+    sized = dataset._node.is_sized
     return (SizedTorchDataset if sized else TorchDataset)(
         dataset, None if target is None or target.type == "cpu" else target
     )

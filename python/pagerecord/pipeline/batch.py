@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from ..errors import ArgumentTypeError, UsageError
 from ..ragged import Ragged, holds_bytes, masked, of_equal_rows
 from ..schema import Field
 from .calls import blame, checked_function
-from .collate import EVERY_FIELD, collate, common_hints
+from .collate import EVERY_FIELD, collate, common_hints, tuple_like
 from .fingerprint import function_name
 from .node import Element, Elements, Node, Run
 from .plan import SKIPPED, Origins, Plan, Positions, Row, State, as_array
@@ -55,7 +54,7 @@ class Batch(Node):
         default = 0 if self._pad_all is None else pad
         self._fills = {**dict.fromkeys(self._pad_to, default), **(pad if isinstance(pad, Mapping) else {})}
         self.after_prefetch = source.after_prefetch
-        if self.indexed and self.length != math.inf:
+        if self.is_sized:
             self.length = self.count(source.size)
 
     def count(self, rows: int) -> int:
@@ -98,7 +97,7 @@ class Batch(Node):
             advice = suggest(name, batch, "fields") if isinstance(batch, dict) else "the rows are not dicts"
             raise UsageError(f'there is no field "{name}" to pad; {advice}')
         if isinstance(batch, tuple):
-            return _like(batch, [self._pad_column(at, column) for at, column in enumerate(batch)]), hints
+            return tuple_like(batch, [self._pad_column(at, column) for at, column in enumerate(batch)]), hints
         if not isinstance(batch, dict):
             return self._pad_column(None, batch), hints
         padded = {name: self._pad_column(name, column) for name, column in batch.items()}
@@ -118,7 +117,7 @@ class Batch(Node):
         if isinstance(column, dict):
             return {key: self._pad_column(name, inner) for key, inner in column.items()}
         if isinstance(column, tuple):
-            return _like(column, [self._pad_column(name, inner) for inner in column])
+            return tuple_like(column, [self._pad_column(name, inner) for inner in column])
         if name in self._pad_to and isinstance(column, np.ndarray):
             if column.ndim == 1:
                 raise UsageError(f'field "{name}" holds no arrays, so pad_to cannot give it a shape')
@@ -143,11 +142,6 @@ class Batch(Node):
             first = held[0]
             value, hints = self.combine([(one.value, one.hints) for one in held], lambda: [first.id])  # noqa: B023
             yield Element(value, hints, first.id, first.entropy, held[-1].mark)
-
-
-def _like(model: Any, items: list[Any]) -> Any:
-    """A tuple, with the names of `model` if that has any."""
-    return type(model)(*items) if hasattr(model, "_fields") else tuple(items)
 
 
 class _Batches(Plan):

@@ -88,7 +88,7 @@ class Cache(Node):
             self.shelf = DiskShelf(os.path.join(os.fsdecode(absolute(folder)), f"{name}.cache"))
 
     def plan(self, run: Run) -> Plan:
-        losses, batched = _Losses(run), any(node.name == "batch" for node in self.walk())
+        losses, batched = _Losses(run), self.has("batch")
         return _Cached(self.shelf, self.source.plan(losses.run), losses, batched)
 
     def stream(self, run: Run, state: State) -> Elements:

@@ -27,6 +27,11 @@ class _EveryField:
 EVERY_FIELD = _EveryField()
 
 
+def tuple_like(model: Any, items: list[Any]) -> Any:
+    """A tuple, with the names of `model` if that has any."""
+    return type(model)(*items) if hasattr(model, "_fields") else tuple(items)
+
+
 def common_hints(rows: Sequence[Row]) -> Hints:
     first = rows[0][1]
     others = [hints for _, hints in rows if hints is not first and hints != first]
@@ -59,7 +64,7 @@ def collate(values: Sequence[Any], hints: Hints, padded: Any = ()) -> Any:
         columns = [
             _column(at, column, None, at in padded) for at, column in enumerate(zip(*values, strict=True))
         ]
-        return type(first)(*columns) if hasattr(first, "_fields") else tuple(columns)
+        return tuple_like(first, columns)
     return _column(None, values, None, None in padded)
 
 

@@ -92,7 +92,7 @@ class Decode(Map):
     ) -> None:
         if not all(isinstance(name, str) for name in names):
             raise ArgumentTypeError(f"decode takes the names of fields, not {show(names)}")
-        if any(node.name == "batch" for node in source.walk()):
+        if source.has("batch"):
             raise UsageError("decode works on rows; call it before batch()")
         sizes = () if crop is None else crop if isinstance(crop, tuple | list) else (crop, crop)
         if crop is not None and len(sizes) != 2:

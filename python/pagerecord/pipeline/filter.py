@@ -36,7 +36,7 @@ class Filter(Node):
             try:
                 keep = element.value is not SKIPPED and bool(self._function(element.value))
             except Exception as error:
-                batched = any(node.name == "batch" for node in self.walk())
+                batched = self.has("batch")
                 raise blame(error, self._function, element.id, batched)  # noqa: B904
             if keep:
                 yield element

@@ -130,7 +130,7 @@ class DataIterator:
                 UserWarning,
                 stacklevel=4,
             )
-        skips = any(one.name == "skip_damaged" for one in node.walk())
+        skips = node.has("skip_damaged")
         run = Run(self._epoch, self._worker, self._workers, self._resources, self._skipped if skips else None)
         chunks = _chunks(node, run, self._position())
         if skips and any(one.keeps_ranks_equal for one in node.walk()):

@@ -64,7 +64,7 @@ class Map(Node):
         if self._processes and self._threads > 1:
             raise UsageError(f"{self.name} takes either threads or processes")
         self.after_prefetch = source.after_prefetch
-        self._batched = any(node.name == "batch" for node in source.walk())
+        self._batched = source.has("batch")
         self._input: Node = source
         self._calls: tuple[Call, ...] = (call,)
         # Done together, a decoded image stays in one processor's cache, and is never sent to a process.

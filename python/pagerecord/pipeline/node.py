@@ -139,6 +139,15 @@ class Node:
         """The length as an indexed node's plans have it."""
         return ENDLESS if self.length in (None, math.inf) else int(self.length or 0)
 
+    @property
+    def is_sized(self) -> bool:
+        """Whether it has random access, and an end."""
+        return self.indexed and self.length != math.inf
+
+    def has(self, name: str) -> bool:
+        """Whether this step, or one before it, has this name."""
+        return any(node.name == name for node in self.walk())
+
     def settings(self, exact: bool) -> str | None:
         """All that decides which elements come, or None if it changes nothing.
 

@@ -6,7 +6,6 @@ Its state is how far all ranks together have got in the source, so it fits any r
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,13 +45,13 @@ class Shard(Node):
             raise UsageError(f'mark is the name of a new field, such as "is_padding", not {show(mark)}')
         self.remainder, self.mark = remainder, mark
         self.keeps_ranks_equal = remainder != "uneven"
-        if self.keeps_ranks_equal and any(node.name == "filter" for node in source.walk()):
+        if self.keeps_ranks_equal and source.has("filter"):
             raise UsageError(FILTER_REFUSAL)
         if not all(node.repeatable for node in source.walk()):
             raise UsageError(
                 "ranks would see different orders and repeat rows; shard each input of interleave"
             )
-        if self.indexed and self.length != math.inf:
+        if self.is_sized:
             self.length = len(self.positions(source.size))
 
     def positions(self, size: int) -> range:

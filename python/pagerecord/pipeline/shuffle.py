@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 
 import numpy as np
 
@@ -39,9 +38,7 @@ class Shuffle(Node):
         self._window = None if window is None else whole_number("window", window, 1)
         if self._block is not None and self._window is not None and self._window < self._block:
             raise UsageError(f"window counts rows, and must be at least the block of {block}, not {window}")
-        if (self._window is None or self._block is not None) and (
-            not self.indexed or self.length == math.inf
-        ):
+        if (self._window is None or self._block is not None) and not self.is_sized:
             raise UsageError(
                 "only a data set with a length can be shuffled as a whole: shuffle before filter, pack or an "
                 "endless repeat, or pass buffer="
