@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pagerecord as pr
+from pagerecord.frameworks.passes import as_array
+from pagerecord.schema import Field
 from sample_sets import create, exact
 from test_round_trip import specs, values_of
 
@@ -163,3 +165,17 @@ def test_a_custom_collate_gets_the_rows_and_is_blamed(texts):
         assert caught.value.row_id == 2
     with pytest.raises(ValueError, match="either collate, or pad"):
         texts.batch(2, pad=0, collate=list)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "dtype"),
+    [
+        ("uint8", 7, "uint8"),
+        ("uint8", 300, "int64"),
+        ("float32", 0.5, "float32"),
+        ("float32", 1e300, "float64"),
+    ],
+)
+def test_a_single_number_for_a_framework_keeps_its_fields_dtype_only_if_it_fits(kind, value, dtype):
+    array = as_array("n", value, Field("n", kind))
+    assert (array.shape, array.dtype, array.item()) == ((), dtype, value)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import UsageError
+from ..pipeline.collate import number_column
 from ..pipeline.epoch import Epoch
 from ..pipeline.iterator import DataIterator
 from ..pipeline.node import Element, Resources, Run
@@ -80,14 +81,8 @@ def as_array(name: object, value: Any, hint: Field | None) -> NDArray[Any]:
         return np.asarray(microseconds_of(value) // (1 if isinstance(value, dt.datetime) else DAY))
     if isinstance(value, bytes):
         return np.frombuffer(value, np.uint8)
-    if (
-        hint is not None
-        and not hint.shape
-        and (type(value), hint.dtype.kind) in ((int, "i"), (int, "u"), (float, "f"))
-    ):
-        with contextlib.suppress(OverflowError):
-            return np.asarray(value, hint.dtype)
-    array = np.asarray(value)
+    is_number = type(value) in (int, float)
+    array = number_column([value], {type(value)}, hint).reshape(()) if is_number else np.asarray(value)
     if array.dtype.kind == "O" and not all(isinstance(item, str) for item in array.flat):
         raise UsageError(
             f'field "{name}" holds Python objects; convert it in a map, or leave it out with select'

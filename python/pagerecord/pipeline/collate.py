@@ -93,7 +93,7 @@ def _column(name: object, values: Sequence[Any], hint: Field | None, padded: boo
     elif all_are(dt.date):
         dense = _times(values, hint)
     elif all_are(int, float, np.number, np.bool_, np.datetime64):
-        dense = _scatter(_numbers(present, kinds, hint), mask)
+        dense = _scatter(number_column(present, kinds, hint), mask)
     else:
         arrays = _arrays(name, present)
         if arrays is None:
@@ -139,7 +139,7 @@ def _times(values: Sequence[Any], hint: Field | None) -> NDArray[Any]:
     return np.array([0 if value is None else value for value in plain], "M8[us]" if exact else "M8[D]")
 
 
-def _numbers(values: Sequence[Any], kinds: set[type], hint: Field | None) -> NDArray[Any]:
+def number_column(values: Sequence[Any], kinds: set[type], hint: Field | None) -> NDArray[Any]:
     """Python's numbers keep their field's dtype if they are of its kind and fit it."""
     if hint is not None and not hint.shape and hint.type != "bytes":
         dtype = hint.dtype
@@ -153,9 +153,8 @@ def _numbers(values: Sequence[Any], kinds: set[type], hint: Field | None) -> NDA
             if limits.min <= min(values) and max(values) <= limits.max:
                 return np.array(values, dtype)
     result = np.array(values)
-    if (
-        kinds == {int} and result.dtype.kind == "f"
-    ):  # No integer dtype holds them all, and floats would round.
+    # No integer dtype holds them all, and floats would round.
+    if kinds == {int} and result.dtype.kind == "f":
         return _objects(values)
     return result
 
