@@ -16,6 +16,7 @@ enum class ErrorKind : uint8_t {
   kStale,       // the set was replaced under a reader
   kLocked,      // another writer has the set
   kStorage,     // the operating system refused; see Error::code()
+  kRow,         // a row that the format cannot hold
   kUsage,       // a call that makes no sense in the object's state
 };
 

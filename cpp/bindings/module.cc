@@ -11,7 +11,7 @@ namespace {
 
 void TranslateError(
     std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param): pybind11's type
-  constexpr std::array kKinds{"schema", "query", "corruption", "stale", "locked", "storage", "usage"};
+  constexpr std::array kKinds{"schema", "query", "corruption", "stale", "locked", "storage", "row", "usage"};
   try {
     if (thrown) std::rethrow_exception(thrown);
   } catch (const Error& error) {

@@ -2,63 +2,70 @@
 #include <set>
 
 #include "bindings/common.h"
+#include "foreign/any_format.h"
 #include "format/index_file.h"
-#include "index/index_builder.h"
+#include "store/gather.h"
 #include "store/joined_table.h"
+#include "store/names.h"
 #include "store/summarize.h"
-#include "store/verify.h"
 
 namespace pagerecord {
 namespace {
 
-using Snapshots = std::vector<std::shared_ptr<const Snapshot>>;
-// Stem, set id, shard count, version, commit id.
-using Address = std::tuple<std::string, std::string, uint32_t, uint64_t, std::string>;
+using Sets = std::vector<std::shared_ptr<const SetTable>>;
+// Name, identity, shard count, version, commit id. A version of 0 marks a MindRecord set.
+using AddressParts = std::tuple<std::string, std::string, uint32_t, uint64_t, std::string>;
 
-std::shared_ptr<TableHandle> Join(const Snapshots& snapshots) {
-  std::vector<std::shared_ptr<const StoredTable>> tables;
-  for (const auto& snapshot : snapshots) tables.push_back(std::make_shared<StoredTable>(snapshot));
-  if (tables.size() == 1) return std::make_shared<TableHandle>(tables[0]);
-  return std::make_shared<TableHandle>(std::make_shared<JoinedTable>(std::move(tables)));
+std::shared_ptr<TableHandle> Join(Sets sets) {
+  if (sets.size() == 1) return std::make_shared<TableHandle>(sets[0]);
+  return std::make_shared<TableHandle>(std::make_shared<JoinedTable>(std::move(sets)));
 }
 
-// A set that several names lead to counts once.
-std::shared_ptr<TableHandle> Open(const std::vector<std::string>& names, uint64_t version) {
+// A set that several names lead to counts once, but for a MindRecord file that is read alone.
+std::shared_ptr<TableHandle> Open(const std::vector<std::string>& names, uint64_t version, bool alone,
+                                  bool as_written) {
   const WithoutGil unlocked;
-  Snapshots snapshots;
+  Sets sets;
   std::set<std::string> first_shards;
   for (const std::string& name : names) {
-    if (names.size() > 1 && !first_shards.insert(Locate(LocalFileSystem(), name).ShardName(0)).second)
-      continue;
-    snapshots.push_back(Snapshot::Open(LocalFileSystem(), name, version));
+    if (names.size() > 1) {
+      const FoundSet found = FindSet(LocalFileSystem(), name);
+      const bool is_file = alone && found.format == Format::kMindRecord;
+      if (!is_file && !first_shards.insert(found.first_shard).second) continue;
+    }
+    sets.push_back(OpenSet(LocalFileSystem(), name, version, {alone, as_written}));
   }
-  return Join(snapshots);
+  return Join(std::move(sets));
 }
 
-Id IdOf(const std::string& bytes) {
-  if (bytes.size() != sizeof(Id)) throw py::value_error("an id has 16 bytes");
-  return Load<Id>(AsBytes(bytes).data());
-}
-
-std::shared_ptr<TableHandle> Reopen(const std::vector<Address>& addresses) {
+std::shared_ptr<TableHandle> Reopen(const std::vector<AddressParts>& addresses) {
   const WithoutGil unlocked;
-  Snapshots snapshots;
-  for (const auto& [stem, set, shard_count, version, commit] : addresses) {
-    snapshots.push_back(
-        Snapshot::Reopen(LocalFileSystem(), {stem, {IdOf(set), shard_count}}, version, IdOf(commit)));
+  Sets sets;
+  for (const auto& [name, identity, shard_count, version, commit] : addresses) {
+    if (commit.size() != sizeof(Id)) throw py::value_error("an id has 16 bytes");
+    const Format format = version == 0 ? Format::kMindRecord : Format::kPageRecord;
+    sets.push_back(ReopenSet(
+        LocalFileSystem(), {format, name, identity, shard_count, version, Load<Id>(AsBytes(commit).data())}));
   }
-  return Join(snapshots);
+  return Join(std::move(sets));
 }
 
 py::list Addresses(const TableHandle& handle) {
   py::list addresses;
   for (const Table::Part& part : handle.table()->parts()) {
-    const Snapshot& snapshot = part.table->snapshot();
-    addresses.append(py::make_tuple(
-        py::bytes(snapshot.location().stem), py::bytes(AsText(snapshot.location().identity.set)),
-        snapshot.shard_count(), snapshot.record().version, py::bytes(AsText(snapshot.record().commit))));
+    const Address address = part.table->address();
+    addresses.append(py::make_tuple(py::bytes(address.name), py::bytes(address.identity), address.shard_count,
+                                    address.version, py::bytes(AsText(address.commit))));
   }
   return addresses;
+}
+
+std::vector<uint64_t> RowRuns(const TableHandle& handle) {
+  std::vector<uint64_t> runs;
+  for (const Table::Part& part : handle.table()->parts()) {
+    std::ranges::copy(part.table->RowRuns(), std::back_inserter(runs));
+  }
+  return runs;
 }
 
 std::vector<uint64_t> FirstRows(const TableHandle& handle) {
@@ -70,17 +77,14 @@ std::vector<uint64_t> FirstRows(const TableHandle& handle) {
 py::list Shards(const TableHandle& handle) {
   py::list shards;
   for (const Table::Part& part : handle.table()->parts()) {
-    const Snapshot& snapshot = part.table->snapshot();
-    for (uint32_t shard = 0; shard < snapshot.shard_count(); ++shard) {
-      shards.append(py::make_tuple(py::bytes(snapshot.location().ShardName(shard)),
-                                   snapshot.manifest().shard_sizes[shard]));
-    }
+    for (const auto& [path, bytes] : part.table->shards())
+      shards.append(py::make_tuple(py::bytes(path), bytes));
   }
   return shards;
 }
 
 const Definition& FirstDefinition(const TableHandle& handle) {
-  return handle.table()->parts()[0].table->snapshot().definition();
+  return handle.table()->parts()[0].table->definition();
 }
 
 py::object BoundValue(const Field& field, const Key& key) {
@@ -96,8 +100,28 @@ py::tuple Describe(const Field& field, const Statistics& statistics) {
                         BoundValue(field, statistics.max));
 }
 
-py::tuple StoredStatistics(const TableHandle& handle, size_t field) {
-  return Describe(handle.table()->schema().at(field), handle.table()->statistics()[field]);
+// None where the format stores none.
+py::object StoredStatistics(const TableHandle& handle, size_t field) {
+  const Field& type = handle.table()->schema().at(field);
+  if (handle.table()->statistics().empty()) return py::none();
+  return Describe(type, handle.table()->statistics()[field]);
+}
+
+// The bytes of each value of a text or block field. The values are not read.
+py::object Sizes(const TableHandle& handle, uint32_t field, const py::object& positions) {
+  const auto table = handle.table();
+  const Rows rows = RowsOf(positions);
+  if (table->schema().at(field).layout() == Layout::kFixed)
+    throw py::value_error("the field has a fixed width");
+  Buffer sizes(rows.count * sizeof(int64_t));
+  {
+    const WithoutGil unlocked;
+    Gather gather;
+    gather.Plan(*table, rows, {&field, 1});
+    gather.Copy(0);
+    for (size_t row = 0; row < rows.count; ++row) sizes.as<uint64_t>()[row] = gather.columns()[0].SizeOf(row);
+  }
+  return ArrayOver(std::move(sizes), DtypeOf(NPY_INT64), std::array{static_cast<npy_intp>(rows.count)});
 }
 
 py::tuple ScannedStatistics(const TableHandle& handle, uint32_t field, const py::object& positions) {
@@ -119,10 +143,9 @@ py::tuple VerifyAll(const TableHandle& handle) {
     const WithoutGil unlocked;
     const Interrupt interrupt = SignalInterrupt();
     for (const Table::Part& part : table->parts()) {
-      const Findings findings = Verify(part.table->snapshot(), interrupt);
+      const Findings findings = VerifySet(LocalFileSystem(), *part.table, interrupt);
       std::ranges::copy(findings.damage, std::back_inserter(all.damage));
       std::ranges::copy(findings.warnings, std::back_inserter(all.warnings));
-      std::ranges::copy(VerifyIndexes(part.table->snapshot(), interrupt), std::back_inserter(all.warnings));
     }
   }
   return py::make_tuple(MessageList(all.damage), MessageList(all.warnings));
@@ -140,26 +163,36 @@ void BindTable(py::module_& module) {
   module.attr("TEXT_BOUND_SIZE") = kTextBoundSize;
   module.def("is_data_file", [](const std::string& path) {
     const auto file = LocalFileSystem().Open(path, OpenMode::kRead);
-    return file && HasDataMagic(ReadStart(*file, kPreambleSize).bytes());
+    return file && (HasDataMagic(ReadStart(*file, kPreambleSize).bytes()) ||
+                    mindrecord::IsDataFile(LocalFileSystem(), path));
   });
   module.def("is_index_file", [](const std::string& path) {
     const auto file = LocalFileSystem().Open(path, OpenMode::kRead);
     return file && HasIndexSignature(ReadStart(*file, kIndexSignatureSize).bytes());
   });
   module.def("stem_of",
-             [](const std::string& name) { return py::bytes(Locate(LocalFileSystem(), name).stem); });
+             [](const std::string& name) { return py::bytes(FindSet(LocalFileSystem(), name).stem); });
   py::class_<TableHandle, std::shared_ptr<TableHandle>>(module, "Table")
       .def_static("open", &Open)
       .def_static("reopen", &Reopen)
       .def("close", &TableHandle::Close)
       .def("rows", [](const TableHandle& handle) { return handle.table()->rows(); })
       .def("fields", [](const TableHandle& handle) { return DescribeFields(handle.table()->schema()); })
+      .def("declared_fields",
+           [](const TableHandle& handle) { return DescribeFields(FirstDefinition(handle).schema); })
       .def("description",
            [](const TableHandle& handle) { return MessageText(FirstDefinition(handle).description); })
       .def("index_fields", [](const TableHandle& handle) { return FirstDefinition(handle).index_fields; })
       .def("addresses", &Addresses)
       .def("first_rows", &FirstRows)
+      .def("row_runs", &RowRuns)
       .def("shards", &Shards)
+      .def("bytes_of",
+           [](const TableHandle& handle, size_t field) {
+             std::ignore = handle.table()->schema().at(field);
+             return handle.table()->BytesOf(field);
+           })
+      .def("sizes", &Sizes)
       .def("stored_statistics", &StoredStatistics)
       .def("scanned_statistics", &ScannedStatistics)
       .def("verify", &VerifyAll)

@@ -3,6 +3,10 @@
 
 #include "bindings/common.h"
 #include "bindings/values.h"
+#include "foreign/any_format.h"
+#include "foreign/mindrecord/claims.h"
+#include "foreign/mindrecord/database.h"
+#include "foreign/mindrecord/record_writer.h"
 #include "index/index_builder.h"
 
 namespace pagerecord {
@@ -62,7 +66,9 @@ class ColumnSource {
 // Python lets one call in at a time, and none from within another.
 class WriterHandle {
  public:
-  explicit WriterHandle(std::unique_ptr<Writer> writer) : writer_(std::move(writer)) {}
+  // `replaced` are the MindRecord files that the first commit takes the place of.
+  explicit WriterHandle(std::unique_ptr<SetWriter> writer, std::set<std::string> replaced = {})
+      : writer_(std::move(writer)), replaced_(std::move(replaced)) {}
   WriterHandle(const WriterHandle&) = delete;
   WriterHandle& operator=(const WriterHandle&) = delete;
   ~WriterHandle() { Close(); }
@@ -74,10 +80,13 @@ class WriterHandle {
     writer_.reset();
   }
 
-  Writer& writer() {
+  SetWriter& writer() {
     if (!writer_ || !writer_->in_own_process()) Fail(ErrorKind::kUsage, "the writer is closed");
     return *writer_;
   }
+
+  // Null for a writer of our own format.
+  mindrecord::RecordWriter* foreign() { return dynamic_cast<mindrecord::RecordWriter*>(&writer()); }
 
   void Define(const std::vector<FieldParts>& fields, std::string description,
               std::vector<uint32_t> index_fields, uint32_t page_size) {
@@ -107,7 +116,7 @@ class WriterHandle {
       GroupBuilder& builder = writer().builder();
       for (size_t field = 0; field < builder.schema().size(); ++field)
         Add(builder, field, values.at(field), convert, number);
-      EndRow();
+      EndRow(number);
     }
     if (PyErr_Occurred() != nullptr) throw py::error_already_set();
     return number;
@@ -127,23 +136,25 @@ class WriterHandle {
         if (const py::object value = sources[field].AddOrGet(builder, field, row))
           Add(builder, field, value, convert, first + row);
       }
-      EndRow();
+      EndRow(first + row);
     }
   }
 
   std::vector<uint32_t> Commit() {
-    Writer& open = writer();
+    SetWriter& open = writer();
     const WithoutGil unlocked;
-    return open.Commit();
+    std::vector<uint32_t> changed = open.Commit();
+    RemoveReplaced(LocalFileSystem(), std::exchange(replaced_, {}));
+    return changed;
   }
 
   // A line for each index that could not be written.
   py::list FollowCommit(const std::vector<uint32_t>& changed) {
-    const Writer& open = writer();
+    const auto* ours = dynamic_cast<const Writer*>(&writer());
     std::vector<std::string> failures;
     try {
       const WithoutGil unlocked;
-      failures = UpdateIndexes(*open.OpenSnapshot(), changed, SignalInterrupt());
+      if (ours != nullptr) failures = UpdateIndexes(*ours->OpenSnapshot(), changed, SignalInterrupt());
     } catch (const Error& error) {
       failures.emplace_back(error.what());
     }
@@ -151,9 +162,13 @@ class WriterHandle {
   }
 
   void Reindex() {
-    const Writer& open = writer();
+    SetWriter& open = writer();
+    mindrecord::RecordWriter* other = foreign();
     const WithoutGil unlocked;
-    RebuildIndexes(*open.OpenSnapshot(), SignalInterrupt());
+    if (other == nullptr)
+      return RebuildIndexes(*dynamic_cast<Writer&>(open).OpenSnapshot(), SignalInterrupt());
+    other->DistrustDatabases();
+    other->Commit();
   }
 
  private:
@@ -163,8 +178,13 @@ class WriterHandle {
       AddConverted(builder, field, convert(field, value, number).ptr());
   }
 
-  void EndRow() {
-    if (!writer_->EndRow()) return;
+  void EndRow(uint64_t number) {
+    try {
+      if (!writer_->EndRow()) return;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kRow) throw;
+      Fail(ErrorKind::kRow, "row ", number, ": ", error.what());
+    }
     {
       const WithoutGil unlocked;
       writer_->Flush();
@@ -172,7 +192,8 @@ class WriterHandle {
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   }
 
-  std::unique_ptr<Writer> writer_;
+  std::unique_ptr<SetWriter> writer_;
+  std::set<std::string> replaced_;
 };
 
 // (fields, description, index fields, page size)
@@ -186,19 +207,45 @@ py::tuple DescribeDefinition(WriterHandle& handle) {
 
 void BindWriter(py::module_& module) {
   module.attr("PAGE_SIZES") = py::make_tuple(kMinPageSize, kMaxPageSize);
+  module.attr("MINDRECORD_PAGE_SIZES") = py::make_tuple(mindrecord::kMinPageSize, mindrecord::kMaxPageSize);
   module.attr("MAX_SHARDS") = kMaxShards;
   py::class_<WriterHandle>(module, "Writer")
       .def_static("create",
                   [](const std::string& stem, uint32_t shard_count, bool overwrite) {
                     const WithoutGil unlocked;
+                    auto writer = CreateSet(LocalFileSystem(), stem, shard_count, overwrite);
                     return std::make_unique<WriterHandle>(
-                        Writer::Create(LocalFileSystem(), stem, shard_count, overwrite));
+                        std::move(writer), overwrite ? mindrecord::FilesAtStem(LocalFileSystem(), stem)
+                                                     : std::set<std::string>());
+                  })
+      .def_static("create_mindrecord",
+                  [](const std::string& stem, uint32_t shard_count, bool overwrite, bool keep_doubles) {
+                    const WithoutGil unlocked;
+                    return std::make_unique<WriterHandle>(mindrecord::RecordWriter::Create(
+                        LocalFileSystem(), stem, shard_count, overwrite, keep_doubles));
                   })
       .def_static("append",
-                  [](const std::string& name) {
+                  [](const std::string& name, bool keep_doubles) {
                     const WithoutGil unlocked;
-                    return std::make_unique<WriterHandle>(Writer::Append(LocalFileSystem(), name));
+                    return std::make_unique<WriterHandle>(AppendToSet(LocalFileSystem(), name, keep_doubles));
                   })
+      .def("is_mindrecord", [](WriterHandle& handle) { return handle.foreign() != nullptr; })
+      .def("indexable",
+           [](WriterHandle& handle) {
+             return mindrecord::IndexableFields(handle.writer().definition().schema);
+           })
+      .def("set_header_size",
+           [](WriterHandle& handle, uint64_t size) {
+             if (handle.foreign() == nullptr)
+               Fail(ErrorKind::kUsage, "only MindRecord's format has a header size");
+             handle.foreign()->SetHeaderSize(size);
+           })
+      .def("expect",
+           [](WriterHandle& handle, uint64_t rows) {
+             if (handle.foreign() != nullptr) handle.foreign()->Expect(rows);
+           })
+      .def("row_fields",
+           [](WriterHandle& handle) { return DescribeFields(handle.writer().builder().schema()); })
       .def("close", &WriterHandle::Close)
       .def("failed", [](WriterHandle& handle) { return handle.writer().failed(); })
       .def("definition", &DescribeDefinition)

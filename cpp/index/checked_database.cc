@@ -22,12 +22,12 @@ constexpr uint64_t kLockPageOffset = uint64_t{1} << 30;
 
 }  // namespace
 
-std::unique_ptr<CheckedDatabase> CheckedDatabase::Open(std::unique_ptr<File> file) {
+std::unique_ptr<CheckedDatabase> CheckedDatabase::Open(std::unique_ptr<File> file, Pages pages) {
   const Buffer start = ReadStart(*file, kIndexSignatureSize);
-  if (!HasIndexSignature(start.bytes()))
+  if (pages == Pages::kChecked && !HasIndexSignature(start.bytes()))
     Fail(ErrorKind::kCorruption, file->path(), ": not a PageRecord index");
-  const auto salt = Load<uint32_t>(start.data() + kSaltOffset);
-  std::unique_ptr<CheckedDatabase> database(new CheckedDatabase(std::move(file), salt));
+  const uint32_t salt = pages == Pages::kChecked ? Load<uint32_t>(start.data() + kSaltOffset) : 0;
+  std::unique_ptr<CheckedDatabase> database(new CheckedDatabase(std::move(file), salt, pages));
   database->Blaming([&] {
     database->Connect(SQLITE_OPEN_READONLY);
     database->connection().Execute("PRAGMA cache_size = 64");
@@ -36,9 +36,9 @@ std::unique_ptr<CheckedDatabase> CheckedDatabase::Open(std::unique_ptr<File> fil
 }
 
 std::unique_ptr<CheckedDatabase> CheckedDatabase::Create(std::unique_ptr<File> file,
-                                                         const CheckedDatabase* base) {
+                                                         const CheckedDatabase* base, Pages pages) {
   std::unique_ptr<CheckedDatabase> database(
-      new CheckedDatabase(std::move(file), Load<uint32_t>(RandomId().data())));
+      new CheckedDatabase(std::move(file), Load<uint32_t>(RandomId().data()), pages));
   Page page{};
   for (uint64_t offset = 0, size = base != nullptr ? base->file().Size() : 0; offset < size;
        offset += page.size()) {
@@ -49,14 +49,14 @@ std::unique_ptr<CheckedDatabase> CheckedDatabase::Create(std::unique_ptr<File> f
   const Connection& connection = database->connection();
   if (base == nullptr) {
     connection.Execute(Concat("PRAGMA page_size = ", kIndexPageSize));
-    int reserved = kReservedBytes;
+    int reserved = database->checked_ ? kReservedBytes : 0;
     connection.Check(
         sqlite3_file_control(connection.handle(), "main", SQLITE_FCNTL_RESERVE_BYTES, &reserved));
   }
   // The file is of no use until it is complete, and its owner syncs it then. The cache bounds the sorter too.
   connection.Execute(
       Concat("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16384; ",
-             "PRAGMA application_id = ", kIndexApplicationId));
+             "PRAGMA application_id = ", database->checked_ ? kIndexApplicationId : 0));
   return database;
 }
 
@@ -70,13 +70,15 @@ void CheckedDatabase::ReadPage(uint64_t offset, uint8_t* page) const {
   if (file_->Read(offset, {page, kIndexPageSize}) != kIndexPageSize) {
     Fail(ErrorKind::kCorruption, file_->path(), ": the index is truncated");
   }
-  if (offset != kLockPageOffset && Load<uint32_t>(page + kChecksumOffset) != Checksum(offset, page)) {
+  if (checked_ && offset != kLockPageOffset &&
+      Load<uint32_t>(page + kChecksumOffset) != Checksum(offset, page)) {
     Fail(ErrorKind::kCorruption, file_->path(), ": checksum mismatch in index page ",
          offset / kIndexPageSize + 1);
   }
 }
 
 void CheckedDatabase::WritePage(uint64_t offset, const uint8_t* page) const {
+  if (!checked_) return file_->Write(offset, {page, kIndexPageSize});
   auto stamped = Load<Page>(page);
   if (offset == 0) Store(&stamped[kSaltOffset], salt_);
   Store(&stamped[kChecksumOffset], Checksum(offset, stamped.data()));

@@ -18,11 +18,15 @@ namespace pagerecord {
 // One thread at a time. Any damage is a kCorruption error. It takes no lock and makes no journal.
 class CheckedDatabase {
  public:
+  // Plain pages have no checksums. They are for the files of other programs.
+  enum class Pages : uint8_t { kChecked, kPlain };
+
   // Read-only, for a file that no one changes.
-  static std::unique_ptr<CheckedDatabase> Open(std::unique_ptr<File> file);
+  static std::unique_ptr<CheckedDatabase> Open(std::unique_ptr<File> file, Pages pages = Pages::kChecked);
 
   // Writable, in an empty file. It starts as a copy of `base`, or without one, blank.
-  static std::unique_ptr<CheckedDatabase> Create(std::unique_ptr<File> file, const CheckedDatabase* base);
+  static std::unique_ptr<CheckedDatabase> Create(std::unique_ptr<File> file, const CheckedDatabase* base,
+                                                 Pages pages = Pages::kChecked);
 
   const Connection& connection() const { return *connection_; }
   File& file() const { return *file_; }
@@ -45,12 +49,14 @@ class CheckedDatabase {
   void WritePage(uint64_t offset, const uint8_t* page) const;
 
  private:
-  CheckedDatabase(std::unique_ptr<File> file, uint32_t salt) : file_(std::move(file)), salt_(salt) {}
+  CheckedDatabase(std::unique_ptr<File> file, uint32_t salt, Pages pages)
+      : file_(std::move(file)), salt_(salt), checked_(pages == Pages::kChecked) {}
   void Connect(int flags);
   uint32_t Checksum(uint64_t offset, const uint8_t* page) const;
 
   std::unique_ptr<File> file_;
   uint32_t salt_;
+  bool checked_;
   std::unique_ptr<Connection> connection_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "index/row_inserter.h"
 #include "index/shard_index.h"
 #include "index/sql_types.h"
 
@@ -13,8 +14,6 @@ namespace {
 constexpr uint64_t kAlwaysCurrentRows = 10000;
 constexpr uint64_t kMostLagRows = 100000;
 constexpr uint64_t kLagDivisor = 20;
-// Each run of an INSERT costs as much as several rows.
-constexpr size_t kValuesPerInsert = 512;
 
 // Calls `visit` with the number and entry of each of the shard's groups from `first` on.
 template <typename Visit>
@@ -37,47 +36,15 @@ bool IsFreshEnough(const Snapshot& snapshot, uint32_t shard, const ShardIndex& i
   return lag <= (index.rows() <= kAlwaysCurrentRows ? 0 : std::min(index.rows() / kLagDivisor, kMostLagRows));
 }
 
-// Adds rows to the table `rows`, many to a statement.
-class RowInserter {
- public:
-  RowInserter(const Connection& connection, const Snapshot& snapshot)
-      : connection_(connection),
-        snapshot_(snapshot),
-        width_(1 + snapshot.definition().index_fields.size()),
-        batch_(std::max<size_t>(kValuesPerInsert / width_, 1)) {}
-
-  void Add(const RowGroup& group) {
-    for (uint32_t row = 0; row < group.entry().rows; ++row) {
-      values_.emplace_back(static_cast<int64_t>(group.entry().first_row + row));
-      for (const uint32_t field : snapshot_.definition().index_fields) {
-        values_.push_back(SqlValueAt(group, snapshot_.schema()[field], field, row));
-      }
-      if (values_.size() < batch_ * width_) continue;
-      if (!full_) full_.emplace(connection_, InsertSql());
-      full_->Start(values_).Step();
-      values_.clear();
+void InsertRows(const Snapshot& snapshot, const RowGroup& group, RowInserter& inserter) {
+  for (uint32_t row = 0; row < group.entry().rows; ++row) {
+    inserter.Add(static_cast<int64_t>(group.entry().first_row + row));
+    for (const uint32_t field : snapshot.definition().index_fields) {
+      inserter.Add(SqlValueAt(group, snapshot.schema()[field], field, row));
     }
-    group.shard().CheckUnchanged();
   }
-
-  void Finish() {
-    if (!values_.empty()) Statement(connection_, InsertSql()).Start(values_).Step();
-  }
-
- private:
-  std::string InsertSql() const {
-    std::string sql = "INSERT OR FAIL INTO rows VALUES (?";
-    for (size_t i = 1; i < values_.size(); ++i) sql += i % width_ == 0 ? "),(?" : ",?";
-    return sql + ")";
-  }
-
-  const Connection& connection_;
-  const Snapshot& snapshot_;
-  size_t width_;
-  size_t batch_;
-  std::vector<SqlValue> values_;
-  std::optional<Statement> full_;
-};
+  group.shard().CheckUnchanged();
+}
 
 void CreateTables(const Connection& connection, const Snapshot& snapshot) {
   std::string columns = "_row_id INTEGER PRIMARY KEY";
@@ -138,7 +105,7 @@ void Fill(const Connection& connection, const Snapshot& snapshot, uint32_t shard
   const bool has_rows = !snapshot.definition().index_fields.empty();
   std::vector<Statistics> statistics(schema.size());
   uint64_t rows = 0;
-  RowInserter inserter(connection, snapshot);
+  RowInserter inserter(connection, "rows", 1 + snapshot.definition().index_fields.size());
   ForEachGroup(snapshot, shard, 0, [&](uint64_t number, const GroupEntry& entry) {
     interrupt();
     const RowGroup group(schema, snapshot.shard(shard), entry);
@@ -146,7 +113,7 @@ void Fill(const Connection& connection, const Snapshot& snapshot, uint32_t shard
     for (size_t field = 0; field < schema.size(); ++field) {
       for (const Statistics& page : group.PageStatistics(field)) statistics[field].Merge(page);
     }
-    if (has_rows && (base == nullptr || number >= base->groups())) inserter.Add(group);
+    if (has_rows && (base == nullptr || number >= base->groups())) InsertRows(snapshot, group, inserter);
   });
   inserter.Finish();
   CreateTrees(connection, snapshot);

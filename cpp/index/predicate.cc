@@ -60,7 +60,7 @@ void Predicate::WithTest(const RowGroup& group, const Use& use) const {
   });
 }
 
-void Predicate::Scan(const RowGroup& group, std::vector<uint32_t>& rows) const {
+void Predicate::Scan(const RowGroup& group, std::vector<int64_t>& rows) const {
   const std::vector<Statistics> pages = group.PageStatistics(field_);
   WithTest(group, [&](const auto& passes) {
     for (uint32_t page = 0; page < pages.size(); ++page) {
@@ -68,15 +68,24 @@ void Predicate::Scan(const RowGroup& group, std::vector<uint32_t>& rows) const {
       const uint32_t first = page << group.chunk(field_).page_shift;
       for (RowGroup::Place place = group.Find(field_, first); place.row < place.page.entry->rows;
            ++place.row) {
-        if (passes(place)) rows.push_back(first + place.row);
+        if (passes(place)) rows.push_back(static_cast<int64_t>(group.entry().first_row + first + place.row));
       }
     }
   });
 }
 
-void Predicate::Filter(const RowGroup& group, std::vector<uint32_t>& rows) const {
-  WithTest(group, [&](const auto& passes) {
-    std::erase_if(rows, [&](uint32_t row) { return !passes(group.Find(field_, row)); });
+void Predicate::Filter(const Column& column, std::vector<int64_t>& rows) const {
+  const auto keep = [&](const auto& passes) {
+    size_t kept = 0;
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (passes(i) && !(type_->nullable() && column.is_null.data()[i] != 0)) rows[kept++] = rows[i];
+    }
+    rows.resize(kept);
+  };
+  if (type_->layout() == Layout::kText)
+    return keep([&](size_t i) { return Passes(AsText(column.ValueOf(i))); });
+  WithKeyReader(type_->type(), [&](auto read) {
+    keep([&](size_t i) { return Passes(read(column.values.data() + i * type_->width())); });
   });
 }
 

@@ -32,11 +32,11 @@ class Predicate {
 
   bool Passes(uint64_t number) const;
 
-  // Appends the rows of the group that pass. Pages that cannot match are not read.
-  void Scan(const RowGroup& group, std::vector<uint32_t>& rows) const;
+  // Appends the ids of the group's rows that pass. Pages that cannot match are not read.
+  void Scan(const RowGroup& group, std::vector<int64_t>& rows) const;
 
-  // Removes the rows that do not pass.
-  void Filter(const RowGroup& group, std::vector<uint32_t>& rows) const;
+  // Removes the rows that do not pass. `column` has their values.
+  void Filter(const Column& column, std::vector<int64_t>& rows) const;
 
  private:
   bool Passes(std::string_view text) const;

@@ -1,13 +1,21 @@
 #include "index/row_cursor.h"
 
 #include <algorithm>
-#include <numeric>
+
+#include "index/sql_types.h"
 
 namespace pagerecord {
+namespace {
+
+constexpr size_t kStepRows = 2048;
+constexpr uint64_t kStepBytes = 4 << 20;
+
+}  // namespace
 
 RowCursor::RowCursor(const Table& table, const Rows& scope, Search search, IndexPool& indexes,
                      SearchCounts& counts, const Interrupt& interrupt)
-    : parts_(table.parts()),
+    : table_(table),
+      parts_(table.parts()),
       scope_(scope),
       search_(std::move(search)),
       indexes_(indexes),
@@ -15,7 +23,7 @@ RowCursor::RowCursor(const Table& table, const Rows& scope, Search search, Index
       interrupt_(interrupt) {
   std::ranges::partition(search_.predicates, &Predicate::is_equality);
   StartPart();
-  NextGroup();
+  NextRows();
 }
 
 // How many rows of the scope are below `row`.
@@ -29,111 +37,92 @@ uint64_t RowCursor::ScopeBelow(uint64_t row) const {
   return std::min(scope_.count, static_cast<uint64_t>((bound - scope_.start - 1) / scope_.step + 1));
 }
 
-bool RowCursor::InScope(uint64_t row) const {
-  const uint64_t below = ScopeBelow(row);
-  return below < scope_.count && scope_[below] == row;
-}
-
 void RowCursor::StartPart() {
   const Table::Part& part = parts_[part_];
-  const Snapshot& snapshot = part.table->snapshot();
-  next_group_ = end_group_ = all_covered_ = 0;
-  hits_.clear();
-  covered_.assign(snapshot.shard_count(), 0);
-
   uint64_t begin = part.first_row;
   uint64_t end = part.first_row + part.table->rows();
   if (const auto& ids = search_.row_id) {
     const auto number = [](const Key& key) {
       return static_cast<uint64_t>(std::max<int64_t>(IntegerOfKey(key.number), 0));
     };
-    if (const auto& low = ids->low()) begin = std::max(begin, number(*low));
+    if (const auto& low = ids->low()) begin = std::max(begin, std::min(end, number(*low)));
     if (const auto& high = ids->high()) end = std::min(end, number(*high) + 1);
   }
-  const uint64_t first = ScopeBelow(begin);
-  const uint64_t last = ScopeBelow(end);
-  const auto may_match = [&](const Predicate& one) {
-    return one.MayMatch(snapshot.statistics()[one.field()]);
-  };
-  if (first >= last || !std::ranges::all_of(search_.predicates, may_match)) return;
-  next_group_ = snapshot.FindRow(scope_[first] - part.first_row).first;
-  end_group_ = snapshot.FindRow(scope_[last - 1] - part.first_row).first + 1;
-
-  const auto indexed = std::ranges::find_if(search_.predicates, [&](const Predicate& one) {
-    return std::ranges::count(snapshot.definition().index_fields, one.field()) != 0;
-  });
-  if (indexed == search_.predicates.end()) return;
-  for (uint32_t shard = 0; shard < snapshot.shard_count(); ++shard) {
-    interrupt_();
-    const bool empty = snapshot.manifest().shard_sizes[shard] == kHeaderSize;
-    covered_[shard] = empty ? end_group_ : indexes_.Lookup(snapshot, shard, *indexed, hits_);
+  next_ = ScopeBelow(begin);
+  end_ = ScopeBelow(end);
+  stored_.reset();
+  if (const auto* stored = dynamic_cast<const StoredTable*>(part.table); stored != nullptr && next_ < end_) {
+    stored_.emplace(*stored, search_.predicates, scope_[end_ - 1] - part.first_row, indexes_, counts_,
+                    interrupt_);
   }
-  all_covered_ = std::min(std::ranges::min(covered_), end_group_);
-  std::ranges::sort(hits_);
-  hits_.erase(std::ranges::unique(hits_).begin(), hits_.end());
 }
 
-// Among groups that every index covers, only those with a hit need a look.
-void RowCursor::SkipToWork() {
-  if (next_group_ >= all_covered_) return;
-  const StoredTable& table = *parts_[part_].table;
-  const auto hit = std::ranges::lower_bound(hits_, table.snapshot().group(next_group_).first_row);
-  const bool none = hit == hits_.end() || *hit >= table.rows();
-  next_group_ = none ? all_covered_ : std::min(all_covered_, table.snapshot().FindRow(*hit).first);
+// Takes the next stretch of the part, and returns whether the first predicate has been applied to it.
+bool RowCursor::FindCandidates() {
+  if (!stored_ || search_.predicates.empty()) {
+    for (; next_ < end_ && rows_.size() < kStepRows; ++next_)
+      rows_.push_back(static_cast<int64_t>(scope_[next_]));
+    return false;
+  }
+  const uint64_t first_row = parts_[part_].first_row;
+  const StoredSearch::Step step = stored_->Next(scope_[next_] - first_row, rows_);
+  const uint64_t first = std::exchange(next_, std::min(end_, ScopeBelow(first_row + step.end)));
+  for (int64_t& row : rows_) row += static_cast<int64_t>(first_row);
+  std::erase_if(rows_, [&](int64_t row) {
+    const uint64_t below = ScopeBelow(static_cast<uint64_t>(row));
+    return below < first || below >= next_ || scope_[below] != static_cast<uint64_t>(row);
+  });
+  return step.scanned;
 }
 
-void RowCursor::NextGroup() {
+void RowCursor::NextRows() {
   rows_.clear();
   position_ = 0;
+  for (auto& [field, values] : values_) values.end = 0;
   while (rows_.empty()) {
-    if (group_) group_->shard().CheckUnchanged();
-    group_.reset();
-    SkipToWork();
-    if (next_group_ < end_group_) {
-      interrupt_();
-      Visit(next_group_++);
-    } else if (part_ + 1 < parts_.size()) {
+    if (next_ >= end_) {
+      if (part_ + 1 == parts_.size()) return;
       ++part_;
       StartPart();
-    } else {
-      return;
+      continue;
     }
+    interrupt_();
+    const bool scanned = FindCandidates();
+    if (const auto& ids = search_.row_id) {
+      std::erase_if(rows_, [&](int64_t row) { return !ids->Passes(KeyOfInteger(row)); });
+    }
+    for (const Predicate& predicate : std::span(search_.predicates).subspan(scanned ? 1 : 0)) Keep(predicate);
   }
 }
 
-void RowCursor::Visit(uint64_t number) {
-  const Table::Part& part = parts_[part_];
-  const GroupEntry& entry = part.table->snapshot().group(number);
-  first_row_ = part.first_row + entry.first_row;
-  const uint64_t in_scope = ScopeBelow(first_row_ + entry.rows) - ScopeBelow(first_row_);
-  if (in_scope == 0) return;
-  std::span<const Predicate> filters = search_.predicates;
-  if (number < covered_[entry.shard]) {
-    auto hit = std::ranges::lower_bound(hits_, entry.first_row);
-    for (; hit != hits_.end() && *hit < entry.first_row + entry.rows; ++hit) {
-      rows_.push_back(static_cast<uint32_t>(*hit - entry.first_row));
-    }
-    if (rows_.empty()) return;
-    ++counts_.groups_by_index;
-    group_ = part.table->Group(number);
-  } else {
-    ++counts_.groups_scanned;
-    group_ = part.table->Group(number);
-    if (filters.empty()) {
-      rows_.resize(entry.rows);
-      std::iota(rows_.begin(), rows_.end(), 0);
-    } else {
-      filters.front().Scan(*group_, rows_);
-      filters = filters.subspan(1);
-    }
+size_t RowCursor::GatherFirst(std::span<const int64_t> rows, uint32_t field, Gather& gather) const {
+  gather.Plan(table_, {.count = std::min(rows.size(), kStepRows), .list = rows.data()}, {&field, 1});
+  const size_t count = gather.RowsWithin(kStepBytes);
+  gather.Copy(count);
+  return count;
+}
+
+void RowCursor::Keep(const Predicate& predicate) {
+  Gather& gather = values_[predicate.field()].gather;
+  std::vector<int64_t> some;
+  size_t kept = 0;
+  for (std::span rest(rows_); !rest.empty();) {
+    const size_t count = GatherFirst(rest, predicate.field(), gather);
+    some.assign(rest.begin(), rest.begin() + static_cast<ptrdiff_t>(count));
+    rest = rest.subspan(count);
+    predicate.Filter(gather.columns()[0], some);
+    for (const int64_t row : some) rows_[kept++] = row;
   }
-  if (in_scope != entry.rows) std::erase_if(rows_, [&](uint32_t row) { return !InScope(first_row_ + row); });
-  if (const auto& ids = search_.row_id) {
-    std::erase_if(rows_, [&](uint32_t row) {
-      return !ids->Passes(KeyOfInteger(static_cast<int64_t>(first_row_ + row)));
-    });
+  rows_.resize(kept);
+}
+
+SqlValue RowCursor::Value(uint32_t field) {
+  Values& values = values_[field];
+  if (position_ >= values.end) {
+    values.begin = position_;
+    values.end = position_ + GatherFirst(std::span(rows_).subspan(position_), field, values.gather);
   }
-  for (const Predicate& predicate : filters) predicate.Filter(*group_, rows_);
+  return SqlValueAt(values.gather.columns()[0], table_.schema()[field], position_ - values.begin);
 }
 
 }  // namespace pagerecord

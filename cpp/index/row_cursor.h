@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <map>
 #include <optional>
 #include <vector>
 
-#include "index/index_pool.h"
 #include "index/predicate.h"
-#include "store/stored_table.h"
+#include "index/sqlite.h"
+#include "index/stored_search.h"
+#include "store/gather.h"
 
 namespace pagerecord {
 
@@ -16,14 +17,8 @@ struct Search {
   std::optional<Predicate> row_id;    // on row numbers, as int64 keys
 };
 
-// How the rows of a query were found.
-struct SearchCounts {
-  uint64_t groups_by_index = 0;
-  uint64_t groups_scanned = 0;
-};
-
-// Walks, in order, the rows that may satisfy a search: from the indexes as far as they go, and from the
-// pages beyond. The rows are the same either way. All that it is given must outlive it.
+// Walks, in order, the rows that may satisfy a search. In our own format they come from indexes and page
+// statistics; in another, every row is tested. All that it is given must outlive it.
 class RowCursor {
  public:
   // Only rows in `scope`, which rises, are visited. It starts on the first row.
@@ -32,21 +27,31 @@ class RowCursor {
 
   bool done() const { return position_ == rows_.size(); }
   void Next() {
-    if (++position_ == rows_.size()) NextGroup();
+    if (++position_ == rows_.size()) NextRows();
   }
 
-  uint64_t row() const { return first_row_ + rows_[position_]; }
-  const RowGroup& group() const { return *group_; }
-  uint32_t row_in_group() const { return rows_[position_]; }
+  uint64_t row() const { return static_cast<uint64_t>(rows_[position_]); }
+
+  // A scalar field of this row.
+  SqlValue Value(uint32_t field);
 
  private:
+  // One field of rows_[begin] to rows_[end - 1].
+  struct Values {
+    Gather gather;
+    size_t begin = 0;
+    size_t end = 0;
+  };
+
   void StartPart();
-  void NextGroup();
-  void SkipToWork();
-  void Visit(uint64_t number);
-  bool InScope(uint64_t row) const;
+  void NextRows();
+  bool FindCandidates();
+  void Keep(const Predicate& predicate);
+  // Gathers the field for as many of `rows` as is good at a time, and returns that number.
+  size_t GatherFirst(std::span<const int64_t> rows, uint32_t field, Gather& gather) const;
   uint64_t ScopeBelow(uint64_t row) const;
 
+  const Table& table_;
   std::vector<Table::Part> parts_;
   const Rows& scope_;
   Search search_;
@@ -55,16 +60,14 @@ class RowCursor {
   const Interrupt& interrupt_;
 
   size_t part_ = 0;
-  uint64_t next_group_ = 0;
-  uint64_t end_group_ = 0;
-  std::vector<uint64_t> hits_;     // from the part's indexes; sorted
-  std::vector<uint64_t> covered_;  // for each shard, the groups that `hits_` answers for
-  uint64_t all_covered_ = 0;       // the least of those
+  // What is left of the part, as positions in the scope.
+  uint64_t next_ = 0;
+  uint64_t end_ = 0;
+  std::optional<StoredSearch> stored_;
 
-  std::shared_ptr<const RowGroup> group_;
-  uint64_t first_row_ = 0;
-  std::vector<uint32_t> rows_;
+  std::vector<int64_t> rows_;
   size_t position_ = 0;
+  std::map<uint32_t, Values> values_;
 };
 
 }  // namespace pagerecord

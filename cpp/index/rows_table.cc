@@ -145,12 +145,9 @@ int Filter(sqlite3_vtab_cursor* cursor, int /*number*/, const char* plan, int /*
 
 int ColumnValue(sqlite3_vtab_cursor* cursor, sqlite3_context* context, int column) {
   return GuardCallback([&] {
-    const RowCursor& at = At(cursor);
+    RowCursor& at = At(cursor);
     if (column == 0) return sqlite3_result_int64(context, static_cast<sqlite3_int64>(at.row()));
-    const RowsTable& rows = RowsOf(cursor->pVtab);
-    const uint32_t field = rows.fields[static_cast<size_t>(column) - 1];
-    SetResult(context, SqlValueAt(at.group(), rows.table->schema()[field], field, at.row_in_group()));
-    at.group().shard().CheckUnchanged();
+    SetResult(context, at.Value(RowsOf(cursor->pVtab).fields[static_cast<size_t>(column) - 1]));
   });
 }
 

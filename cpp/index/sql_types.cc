@@ -125,6 +125,12 @@ SqlValue SqlValueAt(const RowGroup& group, const Field& type, size_t field, uint
   return SqlValueOfNumber(type.type(), KeyAt(type.type(), place.Fixed(type.width())));
 }
 
+SqlValue SqlValueAt(const Column& column, const Field& type, size_t row) {
+  if (type.nullable() && column.is_null.data()[row] != 0) return {};
+  if (type.layout() == Layout::kText) return std::string(AsText(column.ValueOf(row)));
+  return SqlValueOfNumber(type.type(), KeyAt(type.type(), column.values.data() + row * type.width()));
+}
+
 std::optional<Key> BoundingKey(Type type, const SqlValue& value, bool upper) {
   if (type == Type::kString || type == Type::kJson) {
     const auto* text = std::get_if<std::string>(&value);

@@ -25,6 +25,9 @@ SqlValue SqlValueOf(Type type, const Key& key);
 // A scalar field's value in one row of a group.
 SqlValue SqlValueAt(const RowGroup& group, const Field& type, size_t field, uint32_t row);
 
+// The same from a gathered column.
+SqlValue SqlValueAt(const Column& column, const Field& type, size_t row);
+
 // A key such that each value which SQL finds at least `value` (or with `upper`, at most) has a key at
 // least (or at most) this one. Empty if `value` is of a kind that SQL would convert before comparing.
 std::optional<Key> BoundingKey(Type type, const SqlValue& value, bool upper);

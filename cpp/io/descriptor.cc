@@ -89,6 +89,11 @@ Descriptor::~Descriptor() {
   close(number_);
 }
 
+bool Descriptor::HasItsName() const {
+  struct stat status{};
+  return stat(path_.c_str(), &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
+}
+
 bool Descriptor::Scarce() {
   const size_t budget = Budget();
   const std::scoped_lock lock(Pool::Get().mutex);

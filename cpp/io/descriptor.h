@@ -34,6 +34,8 @@ class Descriptor {
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
 
+  bool HasItsName() const;
+
   // True when so many are leased that no lease should be kept for long.
   static bool Scarce();
 

@@ -50,6 +50,9 @@ class File {
   // and a later success says nothing about them.
   virtual void Sync() = 0;
 
+  // False once its name has been given to another file, or removed.
+  virtual bool HasItsName() { return true; }
+
   // Null where the file cannot be mapped; Read always works.
   virtual std::unique_ptr<Mapping> Map(uint64_t /*size*/) { return nullptr; }
 

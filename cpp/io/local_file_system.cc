@@ -66,6 +66,8 @@ class LocalFile final : public File {
     if (SyncData(lease.number()) != 0) FailErrno(path(), "sync");
   }
 
+  bool HasItsName() override { return descriptor_->HasItsName(); }
+
   std::unique_ptr<Mapping> Map(uint64_t size) override {
     const Descriptor::Lease lease(*descriptor_);
     return MapGuarded(lease.number(), size);

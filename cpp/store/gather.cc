@@ -16,15 +16,6 @@ constexpr size_t kPrefetchBytes = 1024;
 // Fewer values than this are not worth asking whether they are in memory.
 constexpr size_t kColdRows = 16;
 
-template <typename T>
-void CopyFixed(size_t field, std::span<const Cell> cells, T* values, uint8_t* is_null) {
-  for (const Cell& cell : cells) {
-    const RowGroup::Place place = cell.group->Find(field, cell.row);
-    *values++ = Load<T>(place.Fixed(sizeof(T)));
-    if (is_null != nullptr) *is_null++ = place.IsNull() ? 1 : 0;
-  }
-}
-
 }  // namespace
 
 void Gather::Plan(const Table& table, const Rows& rows, std::span<const uint32_t> fields) try {
@@ -32,10 +23,7 @@ void Gather::Plan(const Table& table, const Rows& rows, std::span<const uint32_t
   rows_ = rows.count;
   fields_.assign(fields.begin(), fields.end());
   deferred_.clear();
-  if (columns_.size() < fields.size()) {
-    columns_.resize(fields.size());
-    sources_.resize(fields.size());
-  }
+  if (columns_.size() < fields.size()) columns_.resize(fields.size());
   for (size_t i = 0; i < fields.size(); ++i) {
     const Field& field = schema_->at(fields[i]);
     Column& column = columns_[i];
@@ -47,7 +35,7 @@ void Gather::Plan(const Table& table, const Rows& rows, std::span<const uint32_t
       column.values.Resize(rows_ * field.width());
     } else {
       deferred_.push_back(i);
-      sources_[i].Resize(rows_ * sizeof(Source));
+      column.sources.Resize(rows_ * sizeof(Source));
       column.offsets.Resize((rows_ + 1) * sizeof(int64_t));
       column.offsets.as<int64_t>()[0] = 0;
     }
@@ -58,9 +46,9 @@ void Gather::Plan(const Table& table, const Rows& rows, std::span<const uint32_t
   for (size_t first = 0; first < rows_; first += kPlanStep) {
     const std::span cells(cells_.as<Cell>() + (keep_cells ? first : 0), std::min(kPlanStep, rows_ - first));
     table.Locate(rows.Slice(first, cells.size()), cells.data(), pins_);
-    for (size_t i = 0; i < fields.size(); ++i) PlanColumn(i, first, cells);
+    PlanCells(cells, first);
     if (keep_cells) continue;
-    for (const auto& group : pins_) group->shard().CheckUnchanged();
+    for (const auto& group : pins_) group->file().CheckUnchanged();
     pins_.clear();
   }
 } catch (...) {
@@ -68,51 +56,15 @@ void Gather::Plan(const Table& table, const Rows& rows, std::span<const uint32_t
   throw;
 }
 
-void Gather::PlanColumn(size_t column, size_t first, std::span<const Cell> cells) {
-  const size_t number = fields_[column];
-  const Field& field = (*schema_)[number];
-  Column& out = columns_[column];
-  uint8_t* is_null = field.nullable() ? out.is_null.data() + first : nullptr;
-  if (field.layout() == Layout::kFixed) {
-    switch (field.width()) {
-      case 1:
-        return CopyFixed(number, cells, out.values.as<uint8_t>() + first, is_null);
-      case 2:
-        return CopyFixed(number, cells, out.values.as<uint16_t>() + first, is_null);
-      case 4:
-        return CopyFixed(number, cells, out.values.as<uint32_t>() + first, is_null);
-      default:
-        return CopyFixed(number, cells, out.values.as<uint64_t>() + first, is_null);
-    }
-  }
-  // A short loop that only asks for each row's entry lets the cache misses overlap.
-  const size_t stride = field.layout() == Layout::kText ? sizeof(uint32_t) : BlockStride(field);
-  for (const Cell& cell : cells) __builtin_prefetch(cell.group->Find(number, cell.row).Fixed(stride));
-  const size_t rank = field.shape().size();
-  Source* source = sources_[column].as<Source>() + first;
-  int64_t* offset = out.offsets.as<int64_t>() + first;
-  int64_t* shape = rank == 0 ? nullptr : out.shapes.as<int64_t>() + first * rank;
-  for (const Cell& cell : cells) {
-    const RowGroup::Place place = cell.group->Find(number, cell.row);
-    *source = {nullptr, {}, !place.IsNull()};
-    if (!source->present) {
-      source->value.size = static_cast<uint32_t>(field.fixed_size());
-      for (size_t i = 0; i < rank; ++i) shape[i] = std::max<int64_t>(field.shape()[i], 0);
-    } else if (field.layout() == Layout::kText) {
-      const Bytes text = AsBytes(cell.group->Text(number, place));
-      source->address = text.data();
-      source->value.size = static_cast<uint32_t>(text.size());
-    } else {
-      source->value = cell.group->Block(number, place, shape);
-      if (const uint8_t* file = cell.group->shard().mapped()) source->address = file + source->value.offset;
-    }
-    // Early, since translating a random address takes as long as loading the value.
-    __builtin_prefetch(source->address, 0, 2);
-    if (is_null != nullptr) *is_null++ = source->present ? 0 : 1;
-    offset[1] = offset[0] + source->value.size;
-    ++offset;
-    ++source;
-    shape += rank;
+// Joined sets may differ in format, so each run of one format is planned by its first group.
+void Gather::PlanCells(std::span<const Cell> cells, size_t first) {
+  while (!cells.empty()) {
+    const Group& group = *cells[0].group;
+    size_t count = 1;
+    while (count < cells.size() && cells[count].group->format() == group.format()) ++count;
+    group.Plan(cells.first(count), fields_, columns(), first);
+    cells = cells.subspan(count);
+    first += count;
   }
 }
 
@@ -131,44 +83,41 @@ size_t Gather::RowsWithin(uint64_t bytes) const {
 
 // One read at a time leaves a disk mostly idle. If a sample of the values is not in memory, ask for all.
 void Gather::StartReadingIfCold(size_t column, size_t count) const {
-  const Source* sources = sources_[column].as<Source>();
+  const Source* sources = columns_[column].sources.as<Source>();
   const Cell* cells = cells_.as<Cell>();
   const auto cold = [&](size_t i) {
-    return sources[i].present && !cells[i].group->shard().IsLoaded(sources[i].value.offset);
+    return sources[i].present && !cells[i].group->file().IsLoaded(sources[i].offset);
   };
   if (count < kColdRows || (!cold(count / 2) && !cold(count - 1))) return;
   for (size_t i = 0; i < count;) {
-    const Shard& shard = cells[i].group->shard();
-    const uint64_t start = sources[i].value.offset;
+    const DataFile& file = cells[i].group->file();
+    const uint64_t start = sources[i].offset;
     uint64_t end = start;
-    for (; i < count && &cells[i].group->shard() == &shard && sources[i].value.offset == end; ++i) {
-      end += sources[i].present ? sources[i].value.size : 0;
+    for (; i < count && &cells[i].group->file() == &file && sources[i].offset == end; ++i) {
+      end += sources[i].present ? sources[i].stored_size : 0;
     }
-    if (end > start) shard.StartReading(start, end - start);
+    if (end > start) file.StartReading(start, end - start);
   }
 }
 
 void Gather::CopyValues(size_t column, size_t begin, size_t end) {
   const size_t field = fields_[column];
-  const bool is_text = (*schema_)[field].layout() == Layout::kText;
-  const Source* sources = sources_[column].as<Source>();
+  const Source* sources = columns_[column].sources.as<Source>();
   Column& out = columns_[column];
   for (size_t row = begin; row < end; ++row) {
     if (row + kPrefetchRows < end && sources[row + kPrefetchRows].address != nullptr) {
       const Source& ahead = sources[row + kPrefetchRows];
-      const size_t size = std::min<size_t>(ahead.value.size, kPrefetchBytes);
+      const size_t size = std::min<size_t>(ahead.stored_size, kPrefetchBytes);
       for (size_t at = 0; at < size; at += 64) __builtin_prefetch(ahead.address + at);
     }
     const Source& source = sources[row];
     uint8_t* to = out.targets.empty() ? out.values.data() + out.offsets.as<int64_t>()[row] : out.targets[row];
     if (to == nullptr) continue;
-    if (!source.present) {
-      std::memset(to, 0, source.value.size);
-    } else if (is_text) {
-      std::memcpy(to, source.address, source.value.size);
-    } else {
+    if (source.present) {
       const Cell& cell = cells_.as<Cell>()[row];
-      cell.group->ReadBlock(field, cell.row, source.value, to);
+      cell.group->Read(field, cell.row, source, to);
+    } else {
+      std::memset(to, 0, source.size);
     }
   }
 }
@@ -189,7 +138,7 @@ void Gather::Copy(size_t count) try {
   } else {
     ParallelFor(tasks, copy);
   }
-  for (const auto& group : pins_) group->shard().CheckUnchanged();
+  for (const auto& group : pins_) group->file().CheckUnchanged();
   Release();
 } catch (...) {
   Release();

@@ -10,20 +10,6 @@
 
 namespace pagerecord {
 
-// One field of the gathered rows.
-struct Column {
-  Buffer values;   // back to back; a null is zeros if the field's size is fixed, else empty
-  Buffer offsets;  // text and block fields: int64, a row's first byte in `values`, and one more for the end
-  Buffer shapes;   // arrays: int64, a row's dimensions; for a null the free ones are 0
-  Buffer is_null;  // nullable fields: a byte a row
-  // Block fields: if not empty, where each row's value goes instead of into `values`; null skips it.
-  std::vector<uint8_t*> targets;
-
-  size_t SizeOf(size_t row) const {
-    return static_cast<size_t>(offsets.as<int64_t>()[row + 1] - offsets.as<int64_t>()[row]);
-  }
-};
-
 // Plan, then Copy. In between the caller knows each value's size, and may name places for block values.
 // Keep a Gather for the next use, which then allocates little. One thread at a time.
 class Gather {
@@ -45,13 +31,7 @@ class Gather {
   size_t RowsWithin(uint64_t bytes) const;
 
  private:
-  struct Source {
-    const uint8_t* address;  // of text, or of a block value that is mapped
-    BlockValue value;
-    bool present;
-  };
-
-  void PlanColumn(size_t column, size_t first, std::span<const Cell> cells);
+  void PlanCells(std::span<const Cell> cells, size_t first);
   void StartReadingIfCold(size_t column, size_t count) const;
   void CopyValues(size_t column, size_t begin, size_t end);
   uint64_t BytesOfFirst(size_t count) const;
@@ -61,7 +41,6 @@ class Gather {
   std::vector<uint32_t> fields_;
   std::vector<size_t> deferred_;  // the columns of text and block fields
   std::vector<Column> columns_;
-  std::vector<Buffer> sources_;  // of Source, for each deferred column and row
   Buffer cells_;
   Pins pins_;
 };

@@ -25,6 +25,8 @@ struct Location {
 inline std::string IndexName(const std::string& shard_name) { return shard_name + ".db"; }
 inline std::string LockName(const std::string& stem) { return stem + ".lock"; }
 inline std::string PendingName(const std::string& stem) { return stem + ".pending"; }
+// The same as PendingName, for a set in MindRecord's format.
+inline std::string JournalName(const std::string& stem) { return stem + ".mr-pending"; }
 // Where a file is written before it is renamed to `name`.
 inline std::string StagedName(const std::string& name) { return name + ".staged"; }
 inline std::string StagedShardName(const std::string& stem, uint32_t shard) {

@@ -7,13 +7,65 @@
 namespace pagerecord {
 namespace {
 
-// From this size on, one system call costs less than the page faults of a mapping.
-constexpr uint32_t kLargeValue = 32768;
+const RowGroup& GroupOf(const Cell& cell) { return static_cast<const RowGroup&>(*cell.group); }
+
+template <typename T>
+void CopyFixed(size_t field, std::span<const Cell> cells, T* values, uint8_t* is_null) {
+  for (const Cell& cell : cells) {
+    const RowGroup::Place place = GroupOf(cell).Find(field, cell.row);
+    *values++ = Load<T>(place.Fixed(sizeof(T)));
+    if (is_null != nullptr) *is_null++ = place.IsNull() ? 1 : 0;
+  }
+}
+
+void PlanColumn(const Field& field, size_t number, std::span<const Cell> cells, Column& out, size_t first) {
+  uint8_t* is_null = field.nullable() ? out.is_null.data() + first : nullptr;
+  if (field.layout() == Layout::kFixed) {
+    switch (field.width()) {
+      case 1:
+        return CopyFixed(number, cells, out.values.as<uint8_t>() + first, is_null);
+      case 2:
+        return CopyFixed(number, cells, out.values.as<uint16_t>() + first, is_null);
+      case 4:
+        return CopyFixed(number, cells, out.values.as<uint32_t>() + first, is_null);
+      default:
+        return CopyFixed(number, cells, out.values.as<uint64_t>() + first, is_null);
+    }
+  }
+  // A short loop that only asks for each row's entry lets the cache misses overlap.
+  const size_t stride = field.layout() == Layout::kText ? sizeof(uint32_t) : BlockStride(field);
+  for (const Cell& cell : cells) __builtin_prefetch(GroupOf(cell).Find(number, cell.row).Fixed(stride));
+  const size_t rank = field.shape().size();
+  int64_t* shape = rank == 0 ? nullptr : out.shapes.as<int64_t>() + first * rank;
+  for (const Cell& cell : cells) {
+    const RowGroup::Place place = GroupOf(cell).Find(number, cell.row);
+    Source source{};
+    if (place.IsNull()) {
+      source.size = static_cast<uint32_t>(field.fixed_size());
+      for (size_t i = 0; i < rank; ++i) shape[i] = std::max<int64_t>(field.shape()[i], 0);
+    } else if (field.layout() == Layout::kText) {
+      const Bytes text = AsBytes(GroupOf(cell).Text(number, place));
+      const auto size = static_cast<uint32_t>(text.size());
+      source = {text.data(), 0, size, size, 0, true};
+    } else {
+      source = GroupOf(cell).Block(number, place, shape);
+    }
+    // Early, since translating a random address takes as long as loading the value.
+    __builtin_prefetch(source.address, 0, 2);
+    if (is_null != nullptr) *is_null++ = source.present ? 0 : 1;
+    out.SetSource(first++, source);
+    shape += rank;
+  }
+}
 
 }  // namespace
 
 RowGroup::RowGroup(const Schema& schema, const Shard& shard, const GroupEntry& entry)
-    : schema_(schema), shard_(shard), entry_(entry), footer_block_(shard.ReadBlock(entry.footer)) {
+    : Group(Format::kPageRecord, shard),
+      schema_(schema),
+      shard_(shard),
+      entry_(entry),
+      footer_block_(shard.ReadBlock(entry.footer)) {
   try {
     footer_ = DecodeFooter(schema, entry.rows, entry.footer.offset - entry.offset, footer_block_.bytes(),
                            entry.footer, shard.path());
@@ -49,7 +101,7 @@ const uint8_t* RowGroup::LoadHead(size_t field, uint32_t page) const {
   return copy ? copy.release() : head;
 }
 
-BlockValue RowGroup::Block(size_t field, const Place& place, int64_t* shape) const {
+Source RowGroup::Block(size_t field, const Place& place, int64_t* shape) const {
   const Field& type = schema_[field];
   const size_t stride = BlockStride(type);
   const ValueRange range = place.page.BlockRange(place.row, stride);
@@ -70,17 +122,24 @@ BlockValue RowGroup::Block(size_t field, const Place& place, int64_t* shape) con
       FailPage(field, place.page.entry, "invalid shape");
     }
   }
-  return {entry_.offset + place.page.entry->body_offset + range.offset, range.size,
-          place.page.BlockChecksum(place.row, stride)};
+  const uint64_t offset = entry_.offset + place.page.entry->body_offset + range.offset;
+  const uint8_t* address = shard_.mapped() != nullptr ? shard_.mapped() + offset : nullptr;
+  return {address, offset, range.size, range.size, place.page.BlockChecksum(place.row, stride), true};
 }
 
-void RowGroup::ReadBlock(size_t field, uint32_t row, const BlockValue& value, uint8_t* to) const {
-  if (shard_.mapped() != nullptr && value.size < kLargeValue) {
-    std::memcpy(to, shard_.mapped() + value.offset, value.size);
-  } else {
-    shard_.Read(value.offset, {to, value.size});
+void RowGroup::Plan(std::span<const Cell> cells, std::span<const uint32_t> fields, std::span<Column> columns,
+                    size_t first) const {
+  for (size_t i = 0; i < fields.size(); ++i)
+    PlanColumn(schema_[fields[i]], fields[i], cells, columns[i], first);
+}
+
+void RowGroup::Read(size_t field, uint32_t row, const Source& source, uint8_t* to) const {
+  if (schema_[field].layout() == Layout::kText) {
+    std::memcpy(to, source.address, source.size);
+    return;
   }
-  if (Crc32c({to, value.size}) != value.crc) FailRows(field, row, 1, "checksum mismatch");
+  shard_.Copy(source.offset, {to, source.size});
+  if (Crc32c({to, source.size}) != source.crc) FailRows(field, row, 1, "checksum mismatch");
 }
 
 std::vector<Statistics> RowGroup::PageStatistics(size_t field) const {

@@ -7,21 +7,15 @@
 
 #include "format/footer.h"
 #include "format/manifest.h"
+#include "store/group.h"
 #include "store/shard.h"
 
 namespace pagerecord {
 
-// A block value, not yet verified.
-struct BlockValue {
-  uint64_t offset = 0;  // in the shard
-  uint32_t size = 0;
-  uint32_t crc = 0;
-};
-
 // The pages of one row group. Each head is verified the first time that it is used. Damage is a
 // kCorruption error that names the file, the field and the rows. Thread-safe.
 // The schema and the shard must outlive it.
-class RowGroup {
+class RowGroup final : public Group {
  public:
   // A row's page, and its number within the page.
   struct Place {
@@ -34,7 +28,7 @@ class RowGroup {
 
   // Reads the footer.
   RowGroup(const Schema& schema, const Shard& shard, const GroupEntry& entry);
-  ~RowGroup();
+  ~RowGroup() override;
   RowGroup(const RowGroup&) = delete;
   RowGroup& operator=(const RowGroup&) = delete;
 
@@ -59,10 +53,11 @@ class RowGroup {
   }
 
   // For a value that is not null. An array's whole shape goes to `shape`; it agrees with the size.
-  BlockValue Block(size_t field, const Place& place, int64_t* shape) const;
+  Source Block(size_t field, const Place& place, int64_t* shape) const;
 
-  // Copies a block value of this group to `to` and verifies the copy.
-  void ReadBlock(size_t field, uint32_t row, const BlockValue& value, uint8_t* to) const;
+  void Plan(std::span<const Cell> cells, std::span<const uint32_t> fields, std::span<Column> columns,
+            size_t first) const override;
+  void Read(size_t field, uint32_t row, const Source& source, uint8_t* to) const override;
 
   std::vector<Statistics> PageStatistics(size_t field) const;
 

@@ -29,11 +29,6 @@ bool WasReplaced(FileSystem& files, const Location& location) {
   return ProbePreamble(files, location.ShardName(0)) != location.PreambleOf(0);
 }
 
-[[noreturn]] void FailTruncated(const std::string& path, uint64_t size, uint64_t committed) {
-  Fail(ErrorKind::kCorruption, path, ": the file has ", size, " bytes, but ", committed,
-       " were committed; it is truncated, or a stale copy");
-}
-
 }  // namespace
 
 ShardFile OpenShardFile(FileSystem& files, const Location& location, uint32_t shard, OpenMode mode) {
@@ -60,53 +55,15 @@ ShardFile OpenShardFile(FileSystem& files, const Location& location, uint32_t sh
        "; files were swapped");
 }
 
-Shard::Shard(ShardFile opened, uint64_t size)
-    : file_(std::move(opened.file)), header_(opened.header), size_(size) {
-  if (const uint64_t actual = file_->Size(); actual < size) FailTruncated(path(), actual, size);
-  if (size <= kHeaderSize) return;
-  Read(size - 8, {reinterpret_cast<uint8_t*>(&seal_), 8});
-  mapping_ = file_->Map(size);
-  if (mapping_) mapped_ = mapping_->bytes().data();
-}
-
-void Shard::Read(uint64_t offset, MutableBytes into) const {
-  try {
-    if (file_->Read(offset, into) == into.size()) return;
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kStale || mapped_ == nullptr) throw;
-    // The name is gone, but the mapping still holds the file.
-    std::memcpy(into.data(), mapped_ + offset, into.size());
-    return;
-  }
-  FailChanged();
-}
-
 Buffer Shard::ReadBlock(const Extent& extent) const {
   Buffer block(extent.size);
   Read(extent.offset, block.mutable_bytes());
   return block;
 }
 
-void Shard::StartReading(uint64_t offset, uint64_t size) const {
-  try {
-    file_->StartReading(offset, size);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a hint; the read itself reports what is wrong
-  }
-}
-
-void Shard::FailChanged() const {
-  const Buffer start = ReadStart(*file_, kPreambleSize);
-  const bool same_set =
-      start.size() < kPreambleSize || Load<Id>(start.data() + kSetIdOffset) == header_.preamble.set;
-  if (const uint64_t actual = file_->Size(); same_set && actual < size_) FailTruncated(path(), actual, size_);
-  uint64_t seal = 0;
-  file_->Read(size_ - 8, {reinterpret_cast<uint8_t*>(&seal), 8});
-  if (same_set && seal == seal_) {
-    Fail(ErrorKind::kCorruption, path(),
-         ": a part of the file could not be read: it was cut short for a time, ",
-         "or the disk failed; open the set again");
-  }
-  Fail(ErrorKind::kStale, path(), ": the file was written over after the set was opened; open it again");
+bool Shard::HoldsSameSet() const {
+  const Buffer start = ReadStart(file(), kPreambleSize);
+  return start.size() < kPreambleSize || Load<Id>(start.data() + kSetIdOffset) == header_.preamble.set;
 }
 
 }  // namespace pagerecord

@@ -81,6 +81,10 @@ std::unique_ptr<FileLock> LockShard(FileSystem& files, const std::string& path) 
 }
 
 void Recover(FileSystem& files, const std::string& stem) {
+  // The staged files may be that commit's.
+  if (files.Exists(JournalName(stem))) {
+    Fail(ErrorKind::kLocked, stem, ": a commit in MindRecord's format is unfinished; try again");
+  }
   if (const auto pending = ReadPending(files, stem)) FinishPending(files, stem, *pending);
   files.Remove(StagedName(PendingName(stem)));
   // Staged shard 0 is on disk before the others are made and until they are gone, so it tells whether to

@@ -14,17 +14,32 @@ std::atomic<size_t> cache_bytes{0};
 
 }  // namespace
 
-void BeginPass(const Table& table) {
-  RenewMappingGuard();
-  for (const Table::Part& part : table.parts()) {
-    const Snapshot& snapshot = part.table->snapshot();
-    for (uint32_t shard = 0; shard < snapshot.shard_count(); ++shard) snapshot.shard(shard);
-    part.table->ForgetGroups();
-  }
-}
-
 StoredTable::StoredTable(std::shared_ptr<const Snapshot> snapshot)
     : snapshot_(std::move(snapshot)), shelves_(snapshot_->manifest().groups() / kShelf + 1) {}
+
+Address StoredTable::address() const {
+  const Location& location = snapshot_->location();
+  return {Format::kPageRecord,
+          location.stem,
+          std::string(AsText(location.identity.set)),
+          snapshot_->shard_count(),
+          snapshot_->record().version,
+          snapshot_->record().commit};
+}
+
+std::vector<SetTable::ShardFacts> StoredTable::shards() const {
+  std::vector<ShardFacts> facts;
+  facts.reserve(snapshot_->shard_count());
+  for (uint32_t shard = 0; shard < snapshot_->shard_count(); ++shard) {
+    facts.push_back({snapshot_->location().ShardName(shard), snapshot_->manifest().shard_sizes[shard]});
+  }
+  return facts;
+}
+
+void StoredTable::Refresh() const {
+  for (uint32_t shard = 0; shard < snapshot_->shard_count(); ++shard) snapshot_->shard(shard);
+  ForgetGroups();
+}
 
 StoredTable::Slot& StoredTable::SlotOf(uint64_t number) const {
   std::vector<Slot>& shelf = shelves_[number / kShelf];
@@ -46,7 +61,7 @@ void StoredTable::ForgetGroups() const {
   while (!cached_.empty()) EvictOldest(evicted);
 }
 
-std::shared_ptr<const RowGroup> StoredTable::Group(uint64_t number) const {
+std::shared_ptr<const RowGroup> StoredTable::LoadGroup(uint64_t number) const {
   KeepMappingsGuarded();
   {
     const std::scoped_lock lock(mutex_);
@@ -87,7 +102,7 @@ void StoredTable::Locate(const Rows& rows, Cell* cells, Pins& pins) const {
       Slot& slot = SlotOf(groups[i]);
       if (!slot.group) [[unlikely]] {
         lock.unlock();
-        cells[i].group = pins.emplace_back(Group(groups[i])).get();
+        cells[i].group = pins.emplace_back(LoadGroup(groups[i])).get();
         lock.lock();
         continue;
       }

@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "base/fork.h"
+#include "store/row_group.h"
 #include "store/snapshot.h"
 #include "store/table.h"
 
 namespace pagerecord {
 
 // A snapshot as a table. It caches the groups in use, within a budget that all tables share.
-class StoredTable final : public Table {
+class StoredTable final : public SetTable {
  public:
   explicit StoredTable(std::shared_ptr<const Snapshot> snapshot);
   ~StoredTable() override { ForgetGroups(); }
@@ -21,16 +22,18 @@ class StoredTable final : public Table {
 
   const Schema& schema() const override { return snapshot_->schema(); }
   uint64_t rows() const override { return snapshot_->manifest().rows(); }
-  const std::vector<Statistics>& statistics() const override { return snapshot_->statistics(); }
+  std::span<const Statistics> statistics() const override { return snapshot_->statistics(); }
+  uint64_t BytesOf(size_t field) const override { return statistics()[field].bytes; }
   void Locate(const Rows& rows, Cell* cells, Pins& pins) const override;
-  std::vector<Part> parts() const override { return {{this, 0}}; }
+  const Definition& definition() const override { return snapshot_->definition(); }
+  Address address() const override;
+  std::vector<ShardFacts> shards() const override;
+  void Refresh() const override;
 
   const Snapshot& snapshot() const { return *snapshot_; }
 
   // The result must not outlive the table.
-  std::shared_ptr<const RowGroup> Group(uint64_t number) const;
-
-  void ForgetGroups() const;
+  std::shared_ptr<const RowGroup> LoadGroup(uint64_t number) const;
 
  private:
   struct Slot {
@@ -39,6 +42,7 @@ class StoredTable final : public Table {
   };
   static constexpr size_t kShelf = 256;
 
+  void ForgetGroups() const;
   // These two need the mutex.
   Slot& SlotOf(uint64_t number) const;
   void EvictOldest(Pins& evicted) const;

@@ -29,8 +29,7 @@ Statistics Summarize(const Table& table, const Rows& rows, uint32_t field, const
       if (is_null != nullptr && is_null[row] != 0) {
         ++statistics.nulls;
       } else if (type.layout() == Layout::kText) {
-        statistics.AddText(
-            AsText({column.values.data() + column.offsets.as<int64_t>()[row], column.SizeOf(row)}));
+        statistics.AddText(AsText(column.ValueOf(row)));
       } else {
         statistics.bytes += column.SizeOf(row);
       }

@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "format/schema.h"
 #include "format/statistics.h"
-#include "store/row_group.h"
+#include "store/group.h"
 
 namespace pagerecord {
 
@@ -28,21 +29,13 @@ struct Rows {
   }
 };
 
-struct Cell {
-  const RowGroup* group;
-  uint32_t row;  // within the group
-};
-
-// Keeps groups in memory while cells point to them. It must not outlive their table.
-using Pins = std::vector<std::shared_ptr<const RowGroup>>;
-
-class StoredTable;
+class SetTable;
 
 // Rows with a schema, numbered from 0, that never change. Thread-safe.
 class Table {
  public:
   struct Part {
-    const StoredTable* table;
+    const SetTable* table;
     uint64_t first_row;
   };
 
@@ -50,18 +43,57 @@ class Table {
 
   virtual const Schema& schema() const = 0;
   virtual uint64_t rows() const = 0;
-  // An item for each field. Text bounds may be cut.
-  virtual const std::vector<Statistics>& statistics() const = 0;
+  // An item for each field; text bounds may be cut. Empty where the format stores none.
+  virtual std::span<const Statistics> statistics() const = 0;
+  // About what a field's values take once they are read, in all rows together.
+  virtual uint64_t BytesOf(size_t field) const = 0;
 
   // Fills a cell for each row. Throws std::out_of_range for a row that is not there.
   virtual void Locate(const Rows& rows, Cell* cells, Pins& pins) const = 0;
 
-  // The stored sets that it is made of, in order.
+  // The sets that it is made of, in order.
   virtual std::vector<Part> parts() const = 0;
 };
 
-// To call before a pass over all rows. It checks every shard, empty ones too, and has every page verified
-// anew, so that a process that reads for weeks notices damage that came after its first look.
+// What it takes to open the very same rows again, in any process.
+struct Address {
+  Format format = Format::kPageRecord;
+  std::string name;
+  std::string identity;  // bytes that only the format reads
+  uint32_t shard_count = 0;
+  uint64_t version = 0;  // 0 where the format does not count commits
+  Id commit{};           // the same in every copy of the set
+};
+
+// One line for each finding. Each names its file.
+struct Findings {
+  std::vector<std::string> damage;  // rows of this commit cannot be read, or a shard is not what it should be
+  std::vector<std::string> warnings;  // every row of this commit reads well all the same
+};
+
+// One commit of one set, in any format.
+class SetTable : public Table {
+ public:
+  struct ShardFacts {
+    std::string path;
+    uint64_t bytes;
+  };
+
+  std::vector<Part> parts() const final { return {{this, 0}}; }
+
+  virtual const Definition& definition() const = 0;
+  virtual Address address() const = 0;
+  virtual std::vector<ShardFacts> shards() const = 0;
+
+  // The row counts of its files where it is read file by file; else one count for all.
+  virtual std::vector<uint64_t> RowRuns() const { return {rows()}; }
+
+  // Checks every shard, empty ones too, and has every page verified anew, so that a process that reads for
+  // weeks notices damage that came after its first look.
+  virtual void Refresh() const {}
+};
+
+// To call before a pass over all rows.
 void BeginPass(const Table& table);
 
 }  // namespace pagerecord

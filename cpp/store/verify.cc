@@ -11,19 +11,6 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
-// Runs `check`, and returns whether it passed. A failure becomes a line.
-template <typename Check>
-bool Attempt(Lines& lines, const Check& check) {
-  try {
-    check();
-    return true;
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kStale) throw;
-    if (lines.empty() || lines.back() != error.what()) lines.emplace_back(error.what());
-    return false;
-  }
-}
-
 void VerifyPage(const RowGroup& group, const Field& type, size_t field, uint32_t first_row, Lines& damage) {
   RowGroup::Place place = group.Find(field, first_row);
   if (type.layout() == Layout::kFixed) return;
@@ -35,10 +22,10 @@ void VerifyPage(const RowGroup& group, const Field& type, size_t field, uint32_t
       group.Text(field, place);
       continue;
     }
-    const BlockValue value = group.Block(field, place, shape.data());
+    const Source value = group.Block(field, place, shape.data());
     scratch.Resize(0);
     scratch.Resize(value.size);
-    Attempt(damage, [&] { group.ReadBlock(field, first_row + place.row, value, scratch.data()); });
+    Attempt(damage, [&] { group.Read(field, first_row + place.row, value, scratch.data()); });
   }
 }
 

@@ -24,7 +24,7 @@ void CheckLastFooters(const Snapshot& snapshot) {
 }  // namespace
 
 Writer::Writer(FileSystem& files, const std::string& stem)
-    : files_(files), stem_lock_(LockStem(files, stem)) {
+    : SetWriter(stem), files_(files), stem_lock_(LockStem(files, stem)) {
   Recover(files, stem);
 }
 
@@ -104,20 +104,6 @@ void Writer::CutUncommittedTails() {
     const uint64_t committed = manifest_.shard_sizes[shard];
     if (shards_[shard]->Size() > committed) shards_[shard]->Truncate(committed);
   }
-}
-
-void Writer::RequireUsable() const {
-  if (failed_)
-    Fail(ErrorKind::kUsage, location_.stem, ": this writer ended when a write failed; open a new one");
-  if (!appender_) Fail(ErrorKind::kSchema, location_.stem, ": there is no schema yet; call add_schema first");
-}
-
-template <typename Action>
-void Writer::EndOnFailure(const Action& action) {
-  RequireUsable();
-  failed_ = true;
-  action();
-  failed_ = false;
 }
 
 void Writer::Define(const Definition& definition) {

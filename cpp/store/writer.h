@@ -5,19 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "base/fork.h"
 #include "store/group_appender.h"
+#include "store/set_writer.h"
 #include "store/snapshot.h"
 
 namespace pagerecord {
 
-// Adds rows to one set, and holds its lock until it is destroyed. Destroying it drops what is not
-// committed. One thread at a time, and only in the process that made it: a child of fork() must neither
-// use nor destroy it (see in_own_process).
-//
-// A failed write or sync ends the writer: from then on every call throws kUsage. The set is left at its
-// last commit, or at the new one if the failure came after the commit point.
-class Writer {
+// The writer of our own format.
+class Writer final : public SetWriter {
  public:
   // `files` must outlive the writer. Nothing at `stem` changes before the first Commit.
   static std::unique_ptr<Writer> Create(FileSystem& files, const std::string& stem, uint32_t shard_count,
@@ -25,35 +20,23 @@ class Writer {
   // `name` is any shard's, or the stem.
   static std::unique_ptr<Writer> Append(FileSystem& files, const std::string& name);
 
-  ~Writer();
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
+  ~Writer() override;
 
-  bool in_own_process() const { return generation_ == ProcessGeneration(); }
-  bool failed() const { return failed_; }
   const Location& location() const { return location_; }
-  const Definition& definition() const { return definition_; }
+  const Definition& definition() const override { return definition_; }
+  void Define(const Definition& definition) override;
 
-  // The schema cannot change once it is set; the rest can, and takes effect with the next commit.
-  void Define(const Definition& definition);
-
-  // To add a row, give the builder a value for each field and call EndRow. If that returns true, call
-  // Flush, which may wait for the disk, and ask for the builder again.
-  GroupBuilder& builder();
-  bool EndRow() {
+  GroupBuilder& builder() override;
+  bool EndRow() override {
     appender_->builder().EndRow();
     return appender_->full();
   }
-  void Flush();
+  void Flush() override;
+  void Mark() override;
+  void Rollback() override;
 
-  // Rollback drops the rows since the last Mark or Commit, an unfinished one too.
-  void Mark();
-  void Rollback();
-
-  // Returns once all rows are on disk, and visible. With nothing to add to an existing set it writes
-  // nothing. The writer stays usable. Returns, in order, the shards that have grown, or all of them if the
-  // definition has changed.
-  std::vector<uint32_t> Commit();
+  // All shards count as changed if the definition has.
+  std::vector<uint32_t> Commit() override;
 
   // The last commit, which there must be.
   std::shared_ptr<const Snapshot> OpenSnapshot() const;
@@ -61,9 +44,6 @@ class Writer {
  private:
   Writer(FileSystem& files, const std::string& stem);
 
-  template <typename Action>
-  void EndOnFailure(const Action& action);
-  void RequireUsable() const;
   void OpenForUpdate(const Snapshot& snapshot);
   void CutUncommittedTails();
   CommitRecord WriteManifest(Manifest& manifest);
@@ -72,7 +52,6 @@ class Writer {
   void WriteRecord(uint32_t shard, size_t slot, const CommitRecord& record);
 
   FileSystem& files_;
-  uint64_t generation_ = ProcessGeneration();
   std::unique_ptr<FileLock> stem_lock_;
   std::unique_ptr<FileLock> shard_lock_;
   Location location_;
@@ -83,7 +62,6 @@ class Writer {
   CommitRecord record_;  // the last commit; version 0 before the first
   Manifest manifest_;
   std::unique_ptr<GroupAppender> appender_;  // null until there is a schema
-  bool failed_ = false;
   // False while a record on disk may point past `manifest_`, and until the shards have been checked.
   bool may_discard_ = false;
 };

@@ -94,6 +94,7 @@ _BY_KIND: dict[str, type[PageRecordError]] = {
     "corruption": CorruptionError,
     "stale": StaleError,
     "locked": LockedError,
+    "row": RowError,
     "usage": UsageError,
 }
 _BY_ERRNO: dict[int, type[StorageError]] = {

@@ -85,7 +85,8 @@ class Schema:
         return self.positions[name]
 
 
-def parse_schema(content: object) -> Schema:
+def parse_schema(content: object, for_sql: bool = True) -> Schema:
+    """`for_sql` refuses the names that a query could not tell apart."""
     if not isinstance(content, Mapping) or not content:
         raise SchemaError(
             f'a schema is a dict with at least one field, such as {{"label": {{"type": "int32"}}}}, '
@@ -95,9 +96,9 @@ def parse_schema(content: object) -> Schema:
     for name in content:
         if not isinstance(name, str) or not name or "\0" in name or not is_unicode(name):
             raise SchemaError(f"a field's name is non-empty text without NUL, not {show(name)}")
-        if name.lower() == ROW_ID:
+        if for_sql and name.lower() == ROW_ID:
             raise SchemaError(f'field "{name}": {ROW_ID} is reserved for the row id')
-        if (other := seen.setdefault(name.lower(), name)) != name:
+        if for_sql and (other := seen.setdefault(name.lower(), name)) != name:
             raise SchemaError(f'fields "{other}" and "{name}" differ only in case, which SQL ignores')
     # Joining gives a plain str for a subclass of it, such as NumPy's.
     return Schema(_parse_field("".join(name), spec) for name, spec in content.items())

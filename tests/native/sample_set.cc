@@ -20,10 +20,6 @@ std::string DataOf(int64_t number) {
   return data;
 }
 
-std::string_view ValueAt(const Column& column, size_t row) {
-  return AsText({column.values.data() + column.offsets.as<int64_t>()[row], column.SizeOf(row)});
-}
-
 }  // namespace
 
 Definition SampleDefinition() {
@@ -78,8 +74,8 @@ Numbers ReadRows(const Table& table) {
     const int64_t number = numbers.emplace_back(columns[kNumber].values.as<int64_t>()[row]);
     CHECK(columns[kLabel].values.as<int32_t>()[row] == LabelOf(number), "Row ", row);
     CHECK((columns[kName].is_null.data()[row] == 0) == HasName(number), "Row ", row);
-    CHECK(ValueAt(columns[kName], row) == NameOf(number), "Row ", row);
-    CHECK(ValueAt(columns[kData], row) == DataOf(number), "Row ", row);
+    CHECK(AsText(columns[kName].ValueOf(row)) == NameOf(number), "Row ", row);
+    CHECK(AsText(columns[kData].ValueOf(row)) == DataOf(number), "Row ", row);
   }
   return numbers;
 }

@@ -28,6 +28,7 @@ def info(options: argparse.Namespace) -> None:
     ]
     summary: dict[str, Any] = {
         "rows": len(reader),
+        "format": " and ".join(dict.fromkeys(reader._opened.formats)),
         "version": reader.version,
         "description": reader.description,
         "bytes": sum(size for _, size in table.shards()),
@@ -52,6 +53,9 @@ def index_summary(path: str) -> dict[str, Any] | None:
         sqlite3.connect(Path(path).as_uri() + "?immutable=1", uri=True), execute_plugins=False
     )
     try:
+        if "SHARD_NAME" in database.table_names():  # MindRecord's
+            rows = database.execute("SELECT coalesce(max(ROW_ID) + 1, 0) FROM INDEXES").fetchone()[0]
+            return {"path": path, "rows": int(rows), "version": None}
         meta = {row["key"]: row["value"] for row in database.query("SELECT key, value FROM meta")}
         return {"path": path, "rows": int(meta["rows"]), "version": int(meta["version"])}
     except (sqlite3.Error, KeyError, TypeError, ValueError):
@@ -73,6 +77,7 @@ def _print_summary(reader: Reader, summary: dict[str, Any]) -> None:
         )
     facts = {
         "rows": f"{summary['rows']:,}",
+        "format": summary["format"] != "pagerecord" and summary["format"],
         "version": summary["version"],
         "description": summary["description"],
         "files": f"{len(names)} ({' to '.join(dict.fromkeys([names[0], names[-1]]))})",

@@ -7,6 +7,7 @@ import contextlib
 import os
 from collections.abc import Sequence
 
+from .. import _core
 from ..errors import CorruptionError
 from ..store import writer
 from ..store.reader import Reader
@@ -22,10 +23,12 @@ def register(commands: Commands) -> None:
 def verify(options: argparse.Namespace) -> None:
     """Check every byte, and list all damage."""
     problems: Sequence[str] = ()
-    rows = None
+    rows, verdict = None, "whole"
     try:
         reader = Reader(options.set)
         rows = len(reader)
+        if "mindrecord" in reader._opened.formats:
+            verdict = "well formed"
         warnings: Sequence[str] = reader.verify()
     except CorruptionError as error:
         problems, warnings = (
@@ -34,13 +37,13 @@ def verify(options: argparse.Namespace) -> None:
         )
     # A reader that closes the pipe early must not turn damage into success.
     with contextlib.suppress(BrokenPipeError):
-        _print_findings(rows, problems, warnings, options.json)
+        _print_findings(rows, verdict, problems, warnings, options.json)
     if problems:
         raise CorruptionError(f"{options.set} is damaged in {len(problems)} place{'s' * (len(problems) > 1)}")
 
 
 def _print_findings(
-    rows: int | None, problems: Sequence[str], warnings: Sequence[str], as_json: bool
+    rows: int | None, verdict: str, problems: Sequence[str], warnings: Sequence[str], as_json: bool
 ) -> None:
     for level, lines in (("damage", problems), ("warning", warnings)):
         for line in lines:
@@ -51,15 +54,16 @@ def _print_findings(
     if as_json:
         print_json({"ok": not problems, "rows": rows, "damage": len(problems), "warnings": len(warnings)})
     elif not problems:
-        print(f"ok: all {rows:,} rows are whole")
+        print(f"ok: all {rows:,} rows are {verdict}")
 
 
 def reindex(options: argparse.Namespace) -> None:
     """Build the index files anew from the data."""
     opened = Reader(options.set)._opened
     shards = iter(opened.table.shards())
-    for stem, _, count, *_ in opened.addresses:
+    for _, _, count, *_ in opened.addresses:
         paths = [next(shards)[0] for _ in range(count)]
+        stem = _core.stem_of(paths[0])
         writer.reindex(paths[0])
         if options.json:
             print_json({"set": os.fsdecode(stem), "indexes": [os.fsdecode(path) + ".db" for path in paths]})

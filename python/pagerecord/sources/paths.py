@@ -59,7 +59,9 @@ def _find(item: object) -> list[bytes]:
 
 
 def _is_stem(name: bytes) -> bool:
-    return os.path.exists(name + b".pending") or any(_core.is_data_file(name + end) for end in _FIRST_SHARDS)
+    return any(os.path.exists(name + end) for end in (b".pending", b".mr-pending")) or any(
+        _core.is_data_file(name + end) for end in _FIRST_SHARDS
+    )
 
 
 def _expand(pattern: str) -> list[bytes]:

@@ -39,6 +39,24 @@ class Opened:
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.addresses,)
 
+    @property
+    def formats(self) -> list[str]:
+        """Of each set."""
+        return ["pagerecord" if version else "mindrecord" for *_, version, _ in self.addresses]
+
+    @functools.cached_property
+    def declared(self) -> Schema:
+        """It differs from `schema` only where MindRecord files are read as written."""
+        return Schema(self.table.declared_fields())
+
+    def file_rows(self) -> list[int]:
+        """The row counts of consecutive runs: one for each MindRecord file, or set of ours."""
+        return self.table.row_runs()
+
+    def sizes(self, position: int, rows: Positions) -> NDArray[np.int64]:
+        """The bytes of each value of a text, bytes or array field. The values are not read."""
+        return self.table.sizes(position, rows)
+
     @functools.cached_property
     def queries(self) -> Queries:
         from .queries import Queries
@@ -52,16 +70,20 @@ class Opened:
 
     def row_bytes(self, fields: Sequence[int]) -> int:
         """About what these fields of a row take in a batch."""
-        stored = sum(self.table.stored_statistics(at)[1] for at in fields)
+        stored = sum(self.table.bytes_of(at) for at in fields)
         return stored // max(self.rows, 1) + 8 * len(fields)
 
     def statistics(self, position: int, rows: Positions) -> dict[str, Any]:
-        """Those of all rows are stored. Others take a look at the field's scalar pages."""
+        """Our format stores those of all rows. Others take a look at the field's values, or their sizes."""
         field = self.schema.fields[position]
-        nulls, size, *bounds = self.table.stored_statistics(position)
-        is_cut = field.type == "string" and any(len(one or b"") >= _core.TEXT_BOUND_SIZE for one in bounds)
-        if len(rows) != self.rows or is_cut:
-            nulls, size, *bounds = self.table.scanned_statistics(position, rows)
+        known = self.table.stored_statistics(position) if len(rows) == self.rows else None
+        if (
+            known
+            and field.type == "string"
+            and any(len(one or b"") >= _core.TEXT_BOUND_SIZE for one in known[2:])
+        ):
+            known = None
+        nulls, size, *bounds = known or self.table.scanned_statistics(position, rows)
         low, high = (_bound(field, one) for one in bounds)
         return {"count": len(rows) - nulls, "nulls": nulls, "bytes": size, "min": low, "max": high}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -37,8 +38,17 @@ class Queries:
     def __init__(self, table: _core.Table, schema: Schema) -> None:
         self._table = table
         self._schema = schema
-        self._by_name = {field.name.lower(): field for field in schema.fields}
-        self._scalars = [at for at, field in enumerate(schema.fields) if field.is_scalar]
+        # A scalar field wins over an array of the same name but for case, which MindRecord allows.
+        self._by_name = {
+            one.name.lower(): one for one in sorted(schema.fields, key=lambda one: one.is_scalar)
+        }
+        uses = Counter([ROW_ID, *(field.name.lower() for field in schema.fields if field.is_scalar)])
+        self._ambiguous = {name for name, count in uses.items() if count > 1}
+        self._scalars = [
+            at
+            for at, field in enumerate(schema.fields)
+            if field.is_scalar and field.name.lower() not in self._ambiguous
+        ]
 
     def matching(self, scope: Positions, condition: str, parameters: Sequence[Any]) -> Found:
         parsed = _parse(condition)
@@ -80,7 +90,8 @@ class Queries:
         self, scope: Positions, fields: Sequence[int], sql: str, parameters: Sequence[Any]
     ) -> list[dict[str, Any]]:
         parsed = _parse(sql)
-        columns = self._columns([at for at in fields if self._schema.fields[at].is_scalar], parsed)
+        scalars = set(self._scalars)
+        columns = self._columns([at for at in fields if at in scalars], parsed)
         text, values = self._bind(sql, parsed, parameters)
         with self._explained(sql):
             # Columns are named after the text, so they come from the user's own.
@@ -124,7 +135,7 @@ class Queries:
             field = self._by_name.get(name)
             if field is None or field.type != "uint64":
                 continue
-            *_, highest = self._table.stored_statistics(self._schema.positions[field.name])
+            *_, highest = self._table.stored_statistics(self._schema.positions[field.name]) or [None]
             if highest is not None and highest >= 2**63:
                 raise QueryError(
                     f'field "{field.name}" has values of 2^63 or more, which % and bit operators cannot '
@@ -136,6 +147,11 @@ class Queries:
     ) -> tuple[str, list[SqlValue]]:
         """The SQL with a plain `?` for each constant that is bound, and the values of those."""
         self._check_integer_operands(parsed)
+        for name in sorted(self._ambiguous.intersection(parsed.names)):
+            raise QueryError(
+                f'"{name}" is ambiguous: SQL ignores case, and has {ROW_ID} for the row id; '
+                "use NumPy on column()"
+            )
         named: Mapping[str, Any] = {}
         if len(parameters) == 1 and isinstance(parameters[0], Mapping):
             named, parameters = parameters[0], ()

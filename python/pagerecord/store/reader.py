@@ -19,6 +19,7 @@ from ..pipeline.slice import sliced
 from ..pipeline.table import Table
 from ..sources.paths import Source, find_sets
 from .opened import Opened
+from .siblings import warn_of_siblings
 from .stored import ALL_BYTES, Stored
 
 if TYPE_CHECKING:
@@ -33,10 +34,24 @@ class Reader(Table):
     """
 
     def __init__(self, source: Source, version: int | None = None) -> None:
+        self._load(source, version, False, False)
+
+    @classmethod
+    def _open(cls, source: Source, only_listed: bool = False, as_written: bool = False) -> Reader:
+        """With `only_listed`, a MindRecord file stands for itself and not for its set. With `as_written`, its
+        scalar float32 and int32 fields come as float64 and int64, which hold all that MindSpore lets in.
+        """
+        reader = cls.__new__(cls)
+        reader._load(source, None, only_listed, as_written)
+        return reader
+
+    def _load(self, source: Source, version: int | None, only_listed: bool, as_written: bool) -> None:
         number = 0 if version is None else whole_number("version", version, 1)
-        opened = Opened(_core.Table.open(find_sets(source), number))
+        opened = Opened(_core.Table.open(find_sets(source), number, only_listed, as_written))
         if number and len(opened.addresses) > 1:
             raise UsageError(f"version applies to one set, but {len(opened.addresses)} were named")
+        if not isinstance(source, list | tuple):
+            warn_of_siblings(opened)
         self._start(Stored(opened, range(opened.rows), tuple(range(len(opened.schema.fields)))), Epoch())
 
     def __getstate__(self) -> tuple[Stored, Epoch, int]:
@@ -188,14 +203,15 @@ class Reader(Table):
 
     @property
     def version(self) -> int | None:
-        """The number of the commit, from 1. None where several sets are joined."""
+        """The number of the commit, from 1. None where several sets are joined, and for MindRecord files."""
         addresses = self._opened.addresses
-        return addresses[0][3] if len(addresses) == 1 else None
+        return addresses[0][3] or None if len(addresses) == 1 else None
 
     def verify(self) -> list[str]:
         """Checks every byte of the whole set. Raises CorruptionError, with all `problems`, on damage.
 
         Returns a line for each fault that costs no row, such as a damaged index: as a rule, none.
+        For MindRecord files, which have no checksums, one line always says what cannot be detected.
         """
         problems, warnings = self._opened.table.verify()
         if problems:
@@ -218,7 +234,10 @@ class Reader(Table):
     def __repr__(self) -> str:
         addresses, fields = self._opened.addresses, self._opened.schema.fields
         name = repr(os.fsdecode(os.path.basename(addresses[0][0])))
-        name += f" version {self.version}" if len(addresses) == 1 else f" and {len(addresses) - 1} more"
+        if len(addresses) > 1:
+            name += f" and {len(addresses) - 1} more"
+        else:
+            name += f" version {self.version}" if self.version else " (MindRecord)"
         rows = f"{len(self):,}" + ("" if len(self) == self._opened.rows else f" of {self._opened.rows:,}")
         listed = [f"{fields[at].name}: {fields[at].type_text}" for at in self._fields[:12]]
         listed += ["..."] * (len(self._fields) > 12)

@@ -60,7 +60,8 @@ class Stored(Node):
 
     def data(self) -> str:
         return ", ".join(
-            f"version {version} ({commit.hex()})" for *_, version, commit in self.opened.addresses
+            f"version {version} ({commit.hex()})" if version else f"MindRecord ({commit.hex()})"
+            for *_, version, commit in self.opened.addresses
         )
 
     def begin_pass(self) -> None:

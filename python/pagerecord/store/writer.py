@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 import os
 import threading
 import warnings
@@ -67,26 +68,40 @@ class FileWriter:
             raise ArgumentTypeError(f"overwrite must be True or False, not {show(overwrite)}")
         if os.path.basename(os.fsdecode(file_name)) in ("", ".", ".."):
             raise UsageError(f"{os.fsdecode(file_name)} names a folder; add a file name")
-        self._start(_core.Writer.create(stem, shards, overwrite), stem)
+        self._start(self._create(stem, shards, overwrite), stem)
+
+    def _create(self, stem: bytes, shards: int, overwrite: bool) -> _core.Writer:
+        return _core.Writer.create(stem, shards, overwrite)
 
     @classmethod
     def open_for_append(cls, file_name: PathLike) -> Self:
-        """A writer that adds rows to an existing set, named by any of its shards or by its stem."""
+        """A writer that adds rows to an existing set, named by any of its shards or by its stem.
+
+        A set in MindRecord's format keeps that format.
+        """
+        return cls._appending(file_name, False)
+
+    @classmethod
+    def _appending(cls, file_name: PathLike, keep_doubles: bool) -> Self:
         name = absolute(file_name)
         writer = cls.__new__(cls)
-        writer._start(_core.Writer.append(name), name)
+        writer._start(_core.Writer.append(name, keep_doubles), name)
         return writer
 
     def _start(self, core: _core.Writer, name: bytes) -> None:
         fields, self._description, self._index, self._page_size = core.definition()
+        self._format = "mindrecord" if core.is_mindrecord() else "pagerecord"
         self._schema = Schema(fields) if fields else None
+        self._row_schema: Schema | None = None
         self._session = _Session(core, os.fsdecode(name), unsaved=not fields)
         weakref.finalize(self, self._session.drop)
 
     def add_schema(self, content: Mapping[str, Mapping[str, Any]], desc: str | None = None) -> None:
         """Declares the fields, such as `{"label": {"type": "int32"}}`, and a description of the set."""
         with self._call() as core:
-            schema = parse_schema(content)
+            schema = parse_schema(content, for_sql=self._format == "pagerecord")
+            if self._format == "mindrecord":
+                schema = Schema(sorted(schema.fields))
             if not (desc is None or (isinstance(desc, str) and is_unicode(desc))):
                 raise SchemaError(f"a description is text, not {show(desc)}")
             if self._schema is not None:
@@ -111,9 +126,13 @@ class FileWriter:
     def set_page_size(self, page_size: int) -> None:
         """Sets how many bytes of rows are written together, from now on. A value may be larger."""
         with self._call() as core:
-            self._page_size = whole_number("page_size", page_size, *_core.PAGE_SIZES)
+            limits = _core.PAGE_SIZES if self._format == "pagerecord" else _core.MINDRECORD_PAGE_SIZES
+            size = whole_number("page_size", page_size, *limits)
+            if self._format == "mindrecord" and size % 4:
+                raise UsageError(f"MindRecord's page size is a multiple of 4, not {size}")
             if self._schema is not None:
-                self._define(core, self._schema, self._description, self._index)
+                self._define(core, self._schema, self._description, self._index, size)
+            self._page_size = size
 
     def write_raw_data(self, raw_data: Iterable[Mapping[str, Any]]) -> None:
         """Adds rows from any iterable of dicts. If one is bad, or the iterable raises, none is added."""
@@ -127,32 +146,41 @@ class FileWriter:
         except TypeError as error:
             raise ArgumentTypeError(f"write_raw_data takes an iterable of dicts: {error}") from error
         with self._savepoint() as (core, schema):
-            as_dict = functools.partial(values.row_as_dict, schema)
-            if core.write_rows(
-                rows, list(schema.positions), as_dict, functools.partial(values.convert, schema)
-            ):
+            core.expect(operator.length_hint(raw_data))
+            as_dict, convert = (functools.partial(one, schema) for one in (self._as_dict, self._convert))
+            if core.write_rows(rows, list(schema.positions), as_dict, convert):
                 self._session.unsaved = True
 
     def write_columns(self, columns: Any) -> None:
         """Adds rows from a dict of arrays or lists, an Arrow table or a DataFrame. All are added, or none."""
         with self._savepoint() as (core, schema):
             done = 0
-            for piece, rows in _columns.pieces(schema, columns):
-                core.write_columns(piece, rows, done, functools.partial(values.convert, schema))
+            named = _columns.named_columns(columns)
+            core.expect(len(next(iter(named.values()), ())))
+            for piece, rows in _columns.pieces(schema, named):
+                core.write_columns(piece, rows, done, functools.partial(self._convert, schema))
                 done += rows
             self._session.unsaved |= done > 0
 
     def commit(self, *, keep_open: bool = False) -> None:
         """Makes all rows durable and visible, at once. Then closes the writer, unless `keep_open`."""
         with self._call() as core:
-            self._require_schema()
+            schema = self._require_schema()
             changed = core.commit()
             self._session.unsaved = False
+            indexed, self._index = self._index, core.definition()[2]
             try:
                 failures = core.update_indexes(changed)
             finally:
                 if not keep_open and not core.failed():
                     self._session.end("it has committed; use open_for_append, or commit(keep_open=True)")
+        for dropped in (schema.fields[at].name for at in indexed if at not in self._index):
+            warnings.warn(
+                f'the rows are committed, but field "{dropped}" is not indexed any more: it holds NaN or '
+                "infinity, on which MindSpore's index crashes",
+                RuntimeWarning,
+                stacklevel=2,
+            )
         if failures:
             more = f" (and {len(failures) - 1} more)" if len(failures) > 1 else ""
             warnings.warn(
@@ -195,9 +223,19 @@ class FileWriter:
             raise SchemaError(f"{self._session.name} has no schema yet; call add_schema first")
         return self._schema
 
-    def _define(self, core: _core.Writer, schema: Schema, description: str, index: list[int]) -> None:
+    def _as_dict(self, schema: Schema, row: object, number: int) -> dict[str, Any]:
+        """For a row that is not a dict with exactly the schema's keys."""
+        return values.row_as_dict(schema, row, number)
+
+    def _convert(self, schema: Schema, position: int, value: Any, number: int) -> Any:
+        """For a value that the core does not take as it is."""
+        return values.convert(schema, position, value, number)
+
+    def _define(
+        self, core: _core.Writer, schema: Schema, description: str, index: list[int], page_size: int = 0
+    ) -> None:
         before = core.definition()
-        core.define(schema.fields, description, index, self._page_size)
+        core.define(schema.fields, description, index, page_size or self._page_size)
         self._schema, self._description, self._index = schema, description, index
         self._session.unsaved |= core.definition() != before
 
@@ -222,10 +260,11 @@ class FileWriter:
     @contextlib.contextmanager
     def _savepoint(self) -> Iterator[tuple[_core.Writer, Schema]]:
         with self._call() as core:
-            schema = self._require_schema()
+            self._require_schema()
+            self._row_schema = self._row_schema or Schema(core.row_fields())
             core.mark()
             try:
-                yield core, schema
+                yield core, self._row_schema
             except BaseException:
                 if not core.failed():
                     core.rollback()
@@ -237,7 +276,7 @@ _FAILED = "a write failed, and what it had not committed is dropped"
 
 def reindex(name: bytes) -> None:
     """Builds every index file of a set anew, under the writer's lock."""
-    core = _core.Writer.append(name)
+    core = _core.Writer.append(name, False)
     try:
         core.rebuild_indexes()
     finally:
