@@ -29,7 +29,7 @@ SCHEMA = {
 (COMMANDS,) = (
     action.choices for action in build_parser()._actions if isinstance(action, argparse._SubParsersAction)
 )
-REQUIRED = {"query": ["label = 1"], "sql": ["SELECT 1"]}
+REQUIRED = {"query": ["label = 1"], "sql": ["SELECT 1"], "convert": ["out.prec", "--overwrite"]}
 
 
 def payload(at):
@@ -197,6 +197,46 @@ def test_sql(run):
     assert run(*arguments, "--json").objects == [{"kept": False, "n": 295}]
 
 
+def test_convert_prints_a_receipt(run):
+    options = ("--columns", "kept, label,box", "--shards", "3", "--index", "kept")
+    assert run("convert", "t.prec", "out.mindrecord", *options) == (
+        0,
+        [
+            "out.mindrecord (mindrecord): 300 rows in, 300 out",
+            "",
+            "field  type        indexed",
+            "box    float32[2]",
+            "kept   int32       yes",
+            "label  int32",
+            "",
+            "3 changes",
+            '  field "kept": bool becomes int32',
+            '  field "label": the attribute "classes" is dropped',
+            "  the fields are sorted by name, as in all MindRecord files",
+        ],
+        [],
+    )
+    assert pr.open("out.mindrecord2").column("label").tolist() == [0, 1, 2] * 100
+
+
+def test_convert_joins_sources_appends_and_prints_json(run):
+    receipt = {"format": "pagerecord", "schema": SCHEMA, "index_fields": [], "changes": []}
+    assert run(
+        "convert", "t.prec", "u.mindrecord", "--to", "pagerecord", "--index", "", "--json"
+    ).objects == [{**receipt, "rows_in": 300, "rows_out": 300}]
+    assert run("convert", "t.prec0", "--append", "u.mindrecord", "u.mindrecord", "--json").objects == [
+        {**receipt, "rows_in": 600, "rows_out": 600}
+    ]
+    assert len(pr.open("u.mindrecord")) == 900
+
+
+def test_convert_warns_of_the_siblings_of_one_mindrecord_file(run):
+    for name in ("part0", "part1"):
+        pr.convert("t.prec", name, to="mindrecord", shard_num=1, columns=["label"])
+    with pytest.warns(UserWarning, match="siblings"):
+        assert run("convert", "part0", "out.prec").status == 0
+
+
 def test_stored_text_cannot_break_a_line_or_drive_the_terminal(run):
     text = "a\nb\x1b[2J\u2028"
     pr.write("odd.prec", {text: [text]})
@@ -204,6 +244,7 @@ def test_stored_text_cannot_break_a_line_or_drive_the_terminal(run):
         out = run(command, "odd.prec").out
         assert all(line.isprintable() for line in out)
         assert out[-1].count(r"a\nb\x1b[2J\u2028") >= 1
+    assert all(line.isprintable() for line in run("convert", "odd.prec", "odd.mindrecord").out)
     assert run("head", "odd.prec", "--json").objects == [{"_row_id": 0, text: text}]
 
 
@@ -279,6 +320,10 @@ def test_reindex_is_refused_while_a_writer_is_open(run):
         (["query", "t.prec", "label =\n"], 1, "syntax error"),
         (["query", "t.prec", "label = ?"], 1, "takes 1 parameters"),
         (["sql", "t.prec", "DELETE FROM rows"], 1, "can only read"),
+        (["convert", "t.prec", "out.mindrecord"], 1, 'field "score": it has 100 nulls'),
+        (["convert", "t.prec", "t.prec"], 1, "overwrite or append"),
+        (["convert", "t.prec"], 2, "DESTINATION"),
+        (["convert", "t.prec", "out", "--to", "paper"], 2, "invalid choice"),
         ([], 2, "--help"),
         (["nonsense"], 2, "invalid choice"),
         (["query", "t.prec"], 2, "CONDITION; see `pagerecord query --help`"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from . import _threads
-from .api import from_arrays, write
+from .api import convert, from_arrays, write
 from .api import open as open
 from .errors import (
     CorruptionError,
@@ -21,6 +21,7 @@ from .pipeline.dataset import Dataset
 from .pipeline.iterator import DataIterator
 from .pipeline.stream import Stream
 from .ragged import Ragged
+from .receipt import Receipt
 from .store.reader import Reader
 from .store.writer import FileWriter
 
@@ -41,11 +42,13 @@ __all__ = [
     "QueryError",
     "Ragged",
     "Reader",
+    "Receipt",
     "RowError",
     "SchemaError",
     "StaleError",
     "Stream",
     "concat",
+    "convert",
     "from_arrays",
     "from_generator",
     "interleave",

@@ -8,6 +8,7 @@ from typing import Any
 from ._arguments import show
 from .errors import ArgumentTypeError
 from .pipeline.dataset import Dataset
+from .receipt import Receipt
 from .sources.paths import PathLike, Source
 from .store import inference
 from .store.columns import is_columnar, named_columns
@@ -15,7 +16,7 @@ from .store.in_memory import InMemory
 from .store.reader import Reader
 from .store.writer import FileWriter
 
-__all__ = ["from_arrays", "open", "write"]
+__all__ = ["convert", "from_arrays", "open", "write"]
 
 
 def open(source: Source, version: int | None = None) -> Reader:
@@ -58,6 +59,28 @@ def write(
             writer.write_columns(data)
         else:
             writer.write_raw_data(data)
+
+
+def convert(
+    source: Source | Reader,
+    destination: PathLike,
+    *,
+    to: str | None = None,
+    overwrite: bool = False,
+    append: bool = False,
+    index: Iterable[str] | None = None,
+    shard_num: int | None = None,
+    columns: Iterable[str] | None = None,
+) -> Receipt:
+    """Copies what `open` takes, or a view, into a set: all of it, or on an exception nothing.
+
+    `to` is "pagerecord" or "mindrecord"; by default the latter for a name that ends in `.mindrecord`. The
+    index and the number of shards are the source's unless given. What the format cannot hold is widened and
+    listed in the receipt, or else refused in one SchemaError before any row is written.
+    """
+    from . import conversion
+
+    return conversion.convert(source, destination, to, overwrite, append, index, shard_num, columns)
 
 
 def from_arrays(columns: Any) -> Dataset:

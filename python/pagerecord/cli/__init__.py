@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from ..errors import PageRecordError
-from . import info, maintenance, rows
+from . import convert, info, maintenance, rows
 from .output import one_line
 
 __all__ = ["main"]
@@ -40,12 +40,14 @@ class _CommandParser(_Parser):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="pagerecord", description="Inspect, query and check PageRecord data sets.")
+    parser = _Parser(
+        prog="pagerecord", description="Inspect, query, convert and check PageRecord and MindRecord sets."
+    )
     parser.add_argument("--version", action="version", version=f"pagerecord {__version__}")
     commands = parser.add_subparsers(
         dest="command", metavar="COMMAND", required=True, parser_class=_CommandParser
     )
-    for module in (info, rows, maintenance):
+    for module in (info, rows, convert, maintenance):
         module.register(commands)
     return parser
 

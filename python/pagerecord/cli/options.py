@@ -8,15 +8,18 @@ from typing import Any, TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 
+SET_HELP = "any shard of a set, its stem, its folder or a quoted pattern"
 
-def add_command(commands: Commands, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
-    """A command on a set, named after `run` and described by its docstring."""
+
+def add_command(
+    commands: Commands, run: Callable[[argparse.Namespace], None], takes_set: bool = True
+) -> argparse.ArgumentParser:
+    """A command, as a rule on a set, named after `run` and described by its docstring."""
     parser: argparse.ArgumentParser = commands.add_parser(
         run.__name__, help=run.__doc__, description=run.__doc__
     )
-    parser.add_argument(
-        "set", metavar="SET", help="any shard of a set, its stem, its folder or a quoted pattern"
-    )
+    if takes_set:
+        parser.add_argument("set", metavar="SET", help=SET_HELP)
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     parser.set_defaults(run=run)
     return parser

@@ -1,0 +1,27 @@
+"""PageRecord as a destination. It holds every field, but not under every name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..schema import ROW_ID
+from ..sources.paths import PathLike
+from ..store.writer import FileWriter
+from .set_destination import SetDestination, free_names
+
+
+class NativeDestination(SetDestination):
+    name = "pagerecord"
+
+    @classmethod
+    def create(cls, path: PathLike, shards: int, overwrite: bool) -> NativeDestination:
+        return cls(FileWriter(path, shards, overwrite), shards)
+
+    def _names(self, names: Sequence[str]) -> dict[str, str]:
+        # Of names that differ only in case the last stays, which among sorted ones is that in lower case.
+        kept = {name.lower(): name for name in names if name.lower() != ROW_ID}
+        return free_names(names, set(kept.values()), _mended)
+
+
+def _mended(name: str) -> str:
+    return name[1:] if name.lower() == ROW_ID else name

@@ -1,0 +1,197 @@
+"""What the two formats of sets share as destinations: a `FileWriter`, an index, and appending."""
+
+from __future__ import annotations
+
+import abc
+import itertools
+import json
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._arguments import suggest
+from ..ragged import Ragged
+from ..schema import NUMERIC_TYPES, TIME_TYPES, Field
+from ..store.writer import MOST_INDEX_FIELDS, FileWriter
+from .base import Batch, Destination, Findings, Source, count_text
+
+_TEXT_FORMS = {"json": "JSON text", "date": "ISO 8601 text", "timestamp": "ISO 8601 text in UTC"}
+
+
+class Unfit(Exception):
+    """A field that cannot be stored. The text says why, and what to do."""
+
+
+class SetDestination(Destination):
+    _keeps_doubles: ClassVar[bool] = False
+
+    def __init__(self, writer: FileWriter, shards: int) -> None:
+        self._writer = writer
+        self._shards = shards
+        self._existing = writer._schema
+        # For each field of the source that can be stored: itself, and how it is stored.
+        self._pairs: list[tuple[Field, Field]] = []
+
+    @abc.abstractmethod
+    def _names(self, names: Sequence[str]) -> dict[str, str]:
+        """For each name, the one that it is stored under."""
+
+    def _held(self, source: Source, field: Field) -> Field:
+        """The field in a form that the format has. Raises Unfit."""
+        return field
+
+    def _unindexable(self, source: Source, names: Sequence[str]) -> dict[str, str]:
+        """Why, for those of these scalar fields of the source that cannot be indexed."""
+        return {}
+
+    def _lay_out(self, source: Source, findings: Findings) -> None:
+        """The last step of `prepare`. It comes after refusals too, so that all are found at once."""
+
+    def prepare(
+        self, source: Source, fields: Sequence[Field], index: Sequence[str] | None, findings: Findings
+    ) -> None:
+        names = self._names([field.name for field in fields])
+        for field in fields:
+            try:
+                target = self._continued(source, field, self._held(source, field), names[field.name])
+            except Unfit as fault:
+                findings.refuse(field.name, str(fault))
+            else:
+                self._pairs.append((field, target))
+                self._report(source, field, target, findings)
+        if self._existing is not None:
+            for name in sorted(self._existing.positions.keys() - names.values()):
+                findings.refuse(name, "the destination has it and the source does not; write a new set")
+            if source.description not in ("", self._writer._description):
+                findings.change(None, "the source's description is dropped; the destination keeps its own")
+        elif self._pairs:
+            self._writer.add_schema({one.name: one.spec() for _, one in self._pairs}, source.description)
+        if self._pairs:
+            self._index(source, names, index, findings)
+            self._lay_out(source, findings)
+
+    def _continued(self, source: Source, field: Field, held: Field, name: str) -> Field:
+        """The field that takes its values: in a set that exists, the one of that name."""
+        if self._existing is None:
+            return held._replace(name=name)
+        if name not in self._existing.positions:
+            raise Unfit("the destination has no such field; leave it out, or write a new set")
+        target = self._existing.fields[self._existing.positions[name]]
+        same_shape = len(held.shape) == len(target.shape) and all(
+            size in (-1, given) for given, size in zip(held.shape, target.shape, strict=True)
+        )
+        if not same_shape or not (held.type == target.type or _holds_numbers(target, source, field)):
+            raise Unfit(
+                f"the destination's {target.type_text} cannot hold its {field.type_text} values; "
+                "write a new set"
+            )
+        if held.nullable and not target.nullable and (nulls := source.nulls(field.name)):
+            raise Unfit(
+                f"it has {count_text(nulls, 'null')}, and the destination's field is not nullable; "
+                "append a view without those rows"
+            )
+        given, known = (one.spec().get("classes", []) for one in (held, target))
+        if known and given != known[: len(given)]:
+            raise Unfit("its classes differ from the destination's, so its labels would change their meaning")
+        return target
+
+    def _report(self, source: Source, field: Field, target: Field, findings: Findings) -> None:
+        if field.name != target.name:
+            findings.change(field.name, f'renamed to "{target.name}"')
+        before, after = (one._replace(nullable=False).type_text for one in (field, target))
+        if before != after:
+            form = f", as {_TEXT_FORMS[field.type]}" if field.type in _TEXT_FORMS else ""
+            findings.change(field.name, f"{before} becomes {after}{form}")
+        if field.nullable and not target.nullable:
+            findings.change(field.name, "no longer nullable; it has no null")
+        if field.name in source.doubles and target.type == "float32" and not self._keeps_doubles:
+            findings.change(field.name, source.doubles[field.name])
+        given, kept = json.loads(field.attributes), json.loads(target.attributes)
+        for key, value in given.items():
+            if key not in kept or (key != "classes" and kept[key] != value):
+                findings.change(field.name, f'the attribute "{key}" is dropped')
+
+    def _index(
+        self, source: Source, names: dict[str, str], index: Sequence[str] | None, findings: Findings
+    ) -> None:
+        """A field that was asked for and cannot be indexed is refused. One of the source's is reported."""
+        targets = {field.name: target for field, target in self._pairs}
+        inherited = source.index_fields if self._existing is None else ()
+        wanted = list(dict.fromkeys(inherited if index is None else index))
+        for name in wanted:
+            if name not in names:
+                findings.refuse(name, f"there is no such field to index; {suggest(name, names, 'fields')}")
+        wanted = [name for name in wanted if name in targets]
+        faults = {name: "it holds bytes or arrays" for name in wanted if not targets[name].is_scalar}
+        faults |= self._unindexable(source, [name for name in wanted if name not in faults])
+        kept = [name for name in wanted if name not in faults]
+        faults |= dict.fromkeys(kept[MOST_INDEX_FIELDS:], f"at most {MOST_INDEX_FIELDS} fields can be")
+        for name, fault in faults.items():
+            if index is None:
+                findings.change(name, f"no longer indexed, since {fault}")
+            else:
+                findings.refuse(name, f"it cannot be indexed, since {fault}; leave it out of the index")
+        if kept:
+            self._writer.add_index([names[name] for name in kept[:MOST_INDEX_FIELDS]])
+
+    def write(self, batch: Batch) -> int:
+        # Each column goes as it is converted, so that a huge value is held as few times as possible.
+        columns = {to.name: _converted(batch.pop(field.name), field, to) for field, to in self._pairs}
+        self._writer.write_columns(columns)
+        return len(next(iter(columns.values())))
+
+    def commit(self) -> None:
+        self._writer.commit()
+        self.fields = self._writer._require_schema().fields
+        self.index_fields = [self.fields[at].name for at in self._writer._index]
+
+    def close(self) -> None:
+        self._writer.abort()
+
+
+def free_names(names: Sequence[str], kept: Collection[str], mend: Callable[[str], str]) -> dict[str, str]:
+    """Those in `kept` stay. Each other becomes `mend(name)`, with a number if that is taken in any case."""
+    taken = {name.lower() for name in kept}
+    result = {}
+    for name in names:
+        options = itertools.chain([mend(name)], (f"{mend(name)}_{n}" for n in itertools.count(2)))
+        result[name] = name if name in kept else next(one for one in options if one.lower() not in taken)
+        taken.add(result[name].lower())
+    return result
+
+
+def _holds_numbers(target: Field, source: Source, field: Field) -> bool:
+    """Whether the target's type has exactly every number of a field that has another type."""
+    if field.type not in NUMERIC_TYPES or target.type not in NUMERIC_TYPES:
+        return False
+    if "f" in (field.dtype.kind, target.dtype.kind):
+        return field.dtype.kind == target.dtype.kind and field.dtype.itemsize <= target.dtype.itemsize
+    if np.can_cast(field.dtype, target.dtype):
+        return True
+    low, high = source.bounds([field.name])[field.name]
+    if target.type == "bool":
+        return bool(low >= 0 and high <= 1)
+    return bool(np.iinfo(target.dtype).min <= low and high <= np.iinfo(target.dtype).max)
+
+
+def _converted(column: Any, field: Field, target: Field) -> Any:
+    """A batch's column in the form that a writer takes quickest. The writer casts arrays of numbers."""
+    if isinstance(column, Ragged):
+        return _listed(column, target)
+    if field.type == "json" and target.type == "string":
+        return [json.dumps(one, ensure_ascii=False, separators=(",", ":")) for one in np.asarray(column)]
+    if field.type in TIME_TYPES and target.type == "string":
+        return np.datetime_as_string(np.asarray(column), timezone="UTC").tolist()
+    return column
+
+
+def _listed(column: Ragged, target: Field) -> list[Any]:
+    values = column.values.astype(target.dtype, copy=False)
+    spans = itertools.pairwise(column.offsets.tolist())
+    nulls = [False] * len(column) if column.mask is None else column.mask.tolist()
+    if target.type == "bytes":
+        view = values.data
+        return [None if null else view[a:b].tobytes() for (a, b), null in zip(spans, nulls, strict=True)]
+    rows = zip(spans, column.shapes.tolist(), nulls, strict=True)
+    return [None if null else values[a:b].reshape(shape) for (a, b), shape, null in rows]
