@@ -7,6 +7,11 @@ from pathlib import Path
 
 import pytest
 
+import fashion_mnist
+import pagerecord as pr
+from sample_sets import exact
+from workloads import WORKLOADS
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -15,8 +20,24 @@ def python(*arguments):
     return subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
 
 
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_a_workload_is_repeatable_and_suits_its_schema(tmp_path, name):
+    if name == "small" and not fashion_mnist.DEBIAN_FOLDER.is_dir():
+        pytest.skip("needs Debian's dataset-fashion-mnist")
+    workload = WORKLOADS[name]
+    pr.write(tmp_path / "a.prec", workload.rows(30), workload.schema, index=[workload.key])
+    assert exact(list(pr.open(tmp_path / "a.prec"))) == exact(list(workload.rows(50))[:30])
+
+
+def test_the_table_has_a_unique_string_and_a_repeated_one():
+    rows = list(WORKLOADS["table"].rows(25_000))
+    assert [len({row[name] for row in rows}) for name in ("name", "city", "label")] == [25_000, 300, 1000]
+
+
 @pytest.mark.full
-@pytest.mark.parametrize(("name", "targets"), [("small", 4), ("tensors", 1), ("decode", 1), ("resume", 1)])
+@pytest.mark.parametrize(
+    ("name", "targets"), [("small", 4), ("mindrecord_files", 4), ("tensors", 1), ("decode", 1), ("resume", 1)]
+)
 def test_a_benchmark_reports_its_targets(tmp_path, name, targets):
     done = python(ROOT / f"benchmarks/{name}.py", "--folder", tmp_path, "--rows", "500", "--rounds", "1")
     assert done.stdout.count("(target") == targets, done.stderr
