@@ -1,0 +1,1 @@
+"""The parts of `MindDataset`. Users import them from `pagerecord.mindrecord.dataset`."""
