@@ -258,6 +258,11 @@ def as_runtime_errors() -> Iterator[None]:
     except errors.PageRecordError as error:
         if type(error) not in _TWINS:
             raise
-        twin = _TWINS[type(error)](*error.args)
-        vars(twin).update(vars(error))
-        raise twin.with_traceback(error.__traceback__) from error.__cause__
+        # Held in a variable here, the twin would form a cycle that keeps a dropped writer's lock.
+        raise _twin_of(error) from error.__cause__
+
+
+def _twin_of(error: Exception) -> Exception:
+    twin = _TWINS[type(error)](*error.args)
+    vars(twin).update(vars(error))
+    return twin.with_traceback(error.__traceback__)
