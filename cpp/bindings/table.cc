@@ -38,14 +38,15 @@ std::shared_ptr<TableHandle> Open(const std::vector<std::string>& names, uint64_
   return Join(std::move(sets));
 }
 
-std::shared_ptr<TableHandle> Reopen(const std::vector<AddressParts>& addresses) {
+std::shared_ptr<TableHandle> Reopen(const std::vector<AddressParts>& addresses, bool as_written) {
   const WithoutGil unlocked;
   Sets sets;
   for (const auto& [name, identity, shard_count, version, commit] : addresses) {
     if (commit.size() != sizeof(Id)) throw py::value_error("an id has 16 bytes");
     const Format format = version == 0 ? Format::kMindRecord : Format::kPageRecord;
-    sets.push_back(ReopenSet(
-        LocalFileSystem(), {format, name, identity, shard_count, version, Load<Id>(AsBytes(commit).data())}));
+    sets.push_back(ReopenSet(LocalFileSystem(),
+                             {format, name, identity, shard_count, version, Load<Id>(AsBytes(commit).data())},
+                             as_written));
   }
   return Join(std::move(sets));
 }

@@ -60,6 +60,12 @@ bool TryAddBytes(GroupBuilder& builder, size_t field, const char* data, Py_ssize
   return true;
 }
 
+// As a Ragged column gives its rows.
+bool TryAddByteVector(GroupBuilder& builder, size_t field, PyArrayObject* array) {
+  return PyArray_TYPE(array) == NPY_UINT8 && PyArray_NDIM(array) == 1 && PyArray_IS_C_CONTIGUOUS(array) &&
+         TryAddBytes(builder, field, PyArray_BYTES(array), PyArray_DIM(array, 0));
+}
+
 bool TryAddString(GroupBuilder& builder, size_t field, PyObject* value) {
   if (!PyUnicode_Check(value)) return false;
   if (PyUnicode_IS_COMPACT_ASCII(value)) {
@@ -137,6 +143,7 @@ bool TryAddValue(GroupBuilder& builder, size_t field, PyObject* value) {
     case Type::kString:
       return TryAddString(builder, field, value);
     case Type::kBytes:
+      if (PyArray_CheckExact(value)) return TryAddByteVector(builder, field, AsArray(value));
       return PyBytes_Check(value) &&
              TryAddBytes(builder, field, PyBytes_AS_STRING(value), PyBytes_GET_SIZE(value));
     default:

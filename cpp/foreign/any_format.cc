@@ -61,8 +61,9 @@ std::shared_ptr<const SetTable> OpenSet(FileSystem& files, const std::string& na
   return mindrecord::RecordTable::Open(files, name, options);
 }
 
-std::shared_ptr<const SetTable> ReopenSet(FileSystem& files, const Address& address) {
-  if (address.format == Format::kMindRecord) return mindrecord::RecordTable::Reopen(files, address);
+std::shared_ptr<const SetTable> ReopenSet(FileSystem& files, const Address& address, bool as_written) {
+  if (address.format == Format::kMindRecord)
+    return mindrecord::RecordTable::Reopen(files, address, as_written);
   if (address.identity.size() != sizeof(Id)) Fail(ErrorKind::kUsage, "an id has 16 bytes");
   const Location location{address.name, {Load<Id>(AsBytes(address.identity).data()), address.shard_count}};
   if (mindrecord::IsDataFile(files, location.ShardName(0)) && !files.Exists(PendingName(location.stem))) {

@@ -24,7 +24,8 @@ FoundSet FindSet(FileSystem& files, const std::string& name);
 // `version` is a commit's number, or 0 for the newest. `options` apply to MindRecord sets alone.
 std::shared_ptr<const SetTable> OpenSet(FileSystem& files, const std::string& name, uint64_t version,
                                         mindrecord::ReadOptions options);
-std::shared_ptr<const SetTable> ReopenSet(FileSystem& files, const Address& address);
+// With the options that it had, and with `as_written` that one too.
+std::shared_ptr<const SetTable> ReopenSet(FileSystem& files, const Address& address, bool as_written);
 
 // Of the data and the indexes.
 Findings VerifySet(FileSystem& files, const SetTable& table, const Interrupt& interrupt);

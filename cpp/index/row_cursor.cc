@@ -60,6 +60,7 @@ void RowCursor::StartPart() {
 // Takes the next stretch of the part, and returns whether the first predicate has been applied to it.
 bool RowCursor::FindCandidates() {
   if (!stored_ || search_.predicates.empty()) {
+    ++counts_.groups_scanned;
     for (; next_ < end_ && rows_.size() < kStepRows; ++next_)
       rows_.push_back(static_cast<int64_t>(scope_[next_]));
     return false;

@@ -13,7 +13,7 @@ namespace pagerecord {
 // How the rows of a query were found.
 struct SearchCounts {
   uint64_t groups_by_index = 0;
-  uint64_t groups_scanned = 0;
+  uint64_t groups_scanned = 0;  // or stretches of rows, where no group is passed over
 };
 
 // Narrows down the rows of a set in our own format, group by group: by the indexes as far as they go, and by

@@ -42,10 +42,16 @@ void PageWriter::Append(const Record& record, Stretch& stretch, Held& held) {
 void PageWriter::Write(Held& held) {
   const size_t size = held.bytes.size();
   if (size == 0) return;
+  RequireUnchanged();
   file_->Write(held.offset, held.bytes.bytes());
   if (size >= kWriteBackBytes) file_->StartWriteBack(held.offset, size);
   // The buffer goes too, or a thousand shards would keep a thousand of them.
   held = {held.offset + size, {}};
+}
+
+void PageWriter::RequireUnchanged() const {
+  if (header_.empty() || (file_->HasItsName() && ReadHeaderBytes(*file_) == header_)) return;
+  Fail(ErrorKind::kStale, file_->path(), ": another program has changed the set under this writer");
 }
 
 void PageWriter::Flush() {
@@ -68,6 +74,7 @@ void PageWriter::Rollback() {
 }
 
 void PageWriter::Trim(uint64_t header_bytes) {
+  RequireUnchanged();
   uint64_t end = pages_.End(*set_);
   // MindSpore takes a file that ends so for an encrypted one, and ignores a byte after the last record.
   std::array<uint8_t, 7> last{};

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "foreign/mindrecord/header.h"
 #include "foreign/mindrecord/records.h"
@@ -14,10 +15,11 @@ namespace pagerecord::mindrecord {
 // bytes that the header on disk refers to. Nothing here syncs or commits.
 class PageWriter {
  public:
-  // The header must outlive it.
-  PageWriter(const SetHeader& set, std::unique_ptr<File> file, PageList pages)
-      : set_(&set), file_(std::move(file)), pages_(std::move(pages)) {}
+  // `set` must outlive it. `header` is the one on disk, or empty for a new file.
+  PageWriter(const SetHeader& set, std::unique_ptr<File> file, std::string header, PageList pages)
+      : set_(&set), file_(std::move(file)), header_(std::move(header)), pages_(std::move(pages)) {}
 
+  const std::string& header() const { return header_; }
   File& file() const { return *file_; }
   const PageList& pages() const { return pages_; }
 
@@ -30,6 +32,9 @@ class PageWriter {
   // Rollback undoes all since the first Add after Mark.
   void Mark() { undo_.reset(); }
   void Rollback();
+
+  // MindSpore takes no lock. Throws kStale if it has written to the file, as does all that writes here.
+  void RequireUnchanged() const;
 
   // Cuts off whatever follows the last record, or without rows the header of this size.
   void Trim(uint64_t header_bytes);
@@ -51,6 +56,7 @@ class PageWriter {
 
   const SetHeader* set_;
   std::unique_ptr<File> file_;
+  std::string header_;
   PageList pages_;
   Held raw_;
   Held blob_;

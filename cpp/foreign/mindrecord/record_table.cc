@@ -37,11 +37,12 @@ std::shared_ptr<const RecordTable> RecordTable::Open(FileSystem& files, const st
   return std::make_shared<RecordTable>(OpenFiles(files, name, options.alone, OpenMode::kRead), options);
 }
 
-std::shared_ptr<const RecordTable> RecordTable::Reopen(FileSystem& files, const Address& address) {
+std::shared_ptr<const RecordTable> RecordTable::Reopen(FileSystem& files, const Address& address,
+                                                       bool as_written) {
   Decoder in(AsBytes(address.identity), address.name, "address");
   ReadOptions options;
   options.alone = in.U8() != 0;
-  options.as_written = in.U8() != 0;
+  options.as_written = in.U8() != 0 || as_written;
   if (mindrecord::Locate(files, address.name)) {
     SetFiles opened = OpenFiles(files, address.name, options.alone, OpenMode::kRead);
     bool same = opened.shards.size() == address.shard_count;

@@ -21,7 +21,8 @@ class RecordTable final : public SetTable {
   static std::shared_ptr<const RecordTable> Open(FileSystem& files, const std::string& name,
                                                  ReadOptions options);
   // The same rows, also after an append. Throws kStale if they are no longer there.
-  static std::shared_ptr<const RecordTable> Reopen(FileSystem& files, const Address& address);
+  static std::shared_ptr<const RecordTable> Reopen(FileSystem& files, const Address& address,
+                                                   bool as_written);
 
   // Throws kCorruption if a file is shorter than its header says.
   RecordTable(SetFiles opened, ReadOptions options);

@@ -56,7 +56,7 @@ std::unique_ptr<RecordWriter> RecordWriter::Create(FileSystem& files, const std:
   writer->dealer_ = writer->marked_dealer_ = Dealer(shard_count, 0);
   ClaimNames(files, writer->names_, overwrite);
   for (auto& file : CreateStagedShards(files, location)) {
-    writer->shards_.push_back({PageWriter(writer->set_, std::move(file), {}), "", {}});
+    writer->shards_.push_back({PageWriter(writer->set_, std::move(file), "", {}), {}});
   }
   return writer;
 }
@@ -89,7 +89,7 @@ void RecordWriter::Adopt(SetFiles opened) {
   for (SetFiles::Shard& shard : opened.shards) {
     names_.paths.push_back(shard.path);
     shards_.push_back(
-        {PageWriter(set_, std::move(shard.file), shard.pages), std::move(shard.header), shard.pages});
+        {PageWriter(set_, std::move(shard.file), std::move(shard.header), shard.pages), shard.pages});
   }
   // A set that was renamed gets its new names, so that MindSpore opens it again.
   set_changed_ = std::exchange(set_.shard_names, BaseNames(names_)) != BaseNames(names_);
@@ -115,11 +115,11 @@ RecordWriter::~RecordWriter() {
 void RecordWriter::DropUncommitted() {
   mindrecord::Recover(files_, stem());
   for (Shard& shard : shards_) {
-    if (shard.header.empty() || shard.writer.pages().groups == shard.committed.groups) continue;
-    // MindSpore takes no lock. What it has appended in the meantime is not ours to cut off.
-    auto file = files_.Open(shard.writer.file().path(), OpenMode::kUpdate);
-    if (!file || AsText(ReadStart(*file, shard.header.size()).bytes()) != shard.header) continue;
-    PageWriter(set_, std::move(file), shard.committed).Trim(shard.header.size());
+    if (shard.writer.header().empty() || shard.writer.pages().groups == shard.committed.groups) continue;
+    if (auto file = files_.Open(shard.writer.file().path(), OpenMode::kUpdate)) {
+      PageWriter(set_, std::move(file), shard.writer.header(), shard.committed)
+          .Trim(shard.writer.header().size());
+    }
   }
 }
 
@@ -131,7 +131,7 @@ void RecordWriter::Change(const SetHeader& set) {
   const bool resized =
       set.header_size != set_.header_size || set.definition.page_size != set_.definition.page_size;
   if (resized && std::ranges::any_of(shards_, [](const Shard& shard) {
-        return !shard.header.empty() || shard.writer.pages().rows() > 0;
+        return !shard.writer.header().empty() || shard.writer.pages().rows() > 0;
       })) {
     Fail(ErrorKind::kUsage, stem(), ": MindRecord's header and page size cannot change once there are rows");
   }
@@ -160,13 +160,15 @@ void RecordWriter::Define(const Definition& definition) {
       definition.schema.end()) {
     Fail(ErrorKind::kSchema, "MindRecord's fields are sorted by name");
   }
-  const std::vector<uint32_t> indexable = IndexableFields(definition.schema);
+  Schema indexed;
   for (const uint32_t field : definition.index_fields) {
-    if (std::ranges::count(indexable, field) + std::ranges::count(present.index_fields, field) != 0) continue;
-    Fail(ErrorKind::kSchema, "field \"", definition.schema[field].name(),
-         "\": MindSpore cannot index a name that starts with a digit, differs from another only in case, or "
-         "is "
-         "\"inc\"");
+    indexed.push_back(definition.schema[field]);
+    if (definition.index_fields == present.index_fields || IndexableFields(indexed).size() == indexed.size())
+      continue;
+    Fail(ErrorKind::kSchema, "field \"", indexed.back().name(),
+         "\": MindSpore cannot index a name that starts with a digit, is \"inc\", or differs only in case "
+         "from "
+         "another in the index");
   }
   SetHeader set = set_;
   set.definition = definition;
@@ -275,7 +277,7 @@ std::vector<uint32_t> RecordWriter::Commit() {
   Flush();
   std::vector<uint32_t> changed;
   EndOnFailure([&] {
-    const bool is_new = shards_[0].header.empty();
+    const bool is_new = shards_[0].writer.header().empty();
     if (StageDatabases(is_new).empty() && !set_changed_) return;
     // Claimed again, since a writer with another stem may have taken a name in the meantime.
     Journal journal = is_new ? ClaimNames(files_, names_, overwrite_) : Journal{RandomId(), false, {}, {}};
@@ -284,18 +286,15 @@ std::vector<uint32_t> RecordWriter::Commit() {
       Shard& shard = shards_[number];
       File& file = shard.writer.file();
       Journal::Entry& entry = journal.shards[number];
-      if (!is_new) entry = {set_.shard_names[number], shard.header, shard.header};
-      if (!is_new &&
-          (!file.HasItsName() || AsText(ReadStart(file, shard.header.size()).bytes()) != shard.header)) {
-        Fail(ErrorKind::kStale, file.path(), ": another program has changed the set under this writer");
-      }
+      if (!is_new) entry = {set_.shard_names[number], shard.writer.header(), shard.writer.header()};
+      shard.writer.RequireUnchanged();
       if (!set_changed_ && shard.writer.pages().groups == shard.committed.groups) continue;
       entry.after = EncodeHeader(set_, number, shard.writer.pages());
       if (entry.after.size() > set_.header_size) {
         Fail(ErrorKind::kUsage, names_.paths[number], ": its header has no room for the change");
       }
       if (is_new) file.Write(0, AsBytes(entry.after));
-      shard.writer.Trim(is_new ? entry.after.size() : shard.header.size());
+      shard.writer.Trim(is_new ? entry.after.size() : shard.writer.header().size());
       file.Sync();
       changed.push_back(number);
     }

@@ -49,7 +49,6 @@ class RecordWriter final : public SetWriter {
  private:
   struct Shard {
     PageWriter writer;
-    std::string header;  // as committed; empty in a new set
     PageList committed;
   };
 

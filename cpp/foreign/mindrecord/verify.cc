@@ -53,7 +53,7 @@ void VerifyGroup(const RecordTable& table, const Rows& rows, const Interrupt& in
 }  // namespace
 
 Findings Verify(FileSystem& files, const RecordTable& table, const Interrupt& interrupt) {
-  const auto fresh = RecordTable::Reopen(files, table.address());
+  const auto fresh = RecordTable::Reopen(files, table.address(), false);
   // The .db files are of the newest rows, which an append may have added to.
   const bool alone = table.files().size() < table.header().shard_names.size();
   const auto newest = RecordTable::Open(files, table.files()[0].path, {.alone = alone, .as_written = true});

@@ -126,14 +126,8 @@ def _as_written(opened: Opened) -> list[Opened]:
     if "mindrecord" not in opened.formats:
         return [opened]
     parts = []
-    for kind, run in itertools.groupby(
-        zip(opened.formats, opened.addresses, strict=True), lambda one: one[0]
-    ):
-        addresses = [address for _, address in run]
-        if kind == "mindrecord":
-            # The second byte of a MindRecord set's identity says that it is read as written.
-            addresses = [(one[0], one[1][:1] + b"\1" + one[1][2:], *one[2:]) for one in addresses]
-        parts.append(Opened(_core.Table.reopen(addresses)))
+    for _, run in itertools.groupby(zip(opened.formats, opened.addresses, strict=True), lambda one: one[0]):
+        parts.append(Opened(_core.Table.reopen([address for _, address in run], True)))
     return parts
 
 

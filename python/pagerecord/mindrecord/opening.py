@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import warnings
 
+from .._warnings import warn
 from ..store.reader import Reader
 from .checks import checked_file_name, checked_number
 from .errors import ParamValueError
@@ -21,7 +21,7 @@ def open_files(file_name: str | list[str], num_consumer: int) -> Reader:
     checked_number("num_consumer", num_consumer, 1, max(os.cpu_count() or 1, DEFAULT_CONSUMERS))
     reader = Reader._open(file_name, only_listed=is_list, as_written=True)
     if is_list:
-        _warn_of_unlisted_shards(reader, names)
+        warn_of_unlisted_shards(reader, names)
     return reader
 
 
@@ -35,16 +35,15 @@ def in_row_order(reader: Reader, columns: list[str] | None = None) -> Reader:
     return reader.select(*scalars, *(field.name for field in fields if not field.is_scalar))
 
 
-def _warn_of_unlisted_shards(reader: Reader, names: list[str]) -> None:
+def warn_of_unlisted_shards(reader: Reader, names: list[str]) -> None:
     opened = reader._opened
     listed = set(map(os.path.realpath, names))
     paths = [os.path.realpath(os.fsdecode(path)) for path, _ in opened.table.shards()]
     for kind, (_, _, count, *_) in zip(opened.formats, opened.addresses, strict=True):
         shards, paths = paths[:count], paths[count:]
         if kind == "pagerecord" and 0 < (named := len(listed.intersection(shards))) < count:
-            warnings.warn(
+            warn(
                 f"{shards[0]}: the list names {named} of the {count} shards of a PageRecord set, "
                 "but such a set is always read whole",
                 RuntimeWarning,
-                stacklevel=4,
             )

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import operator
 import threading
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from .. import errors
 from .._arguments import show
+from .._warnings import warn
 from ..schema import Schema, is_unicode
 from ..store.mindrecord_writer import MindRecordWriter
 from .checks import checked_file_name, checked_number, checked_schema
@@ -221,7 +221,7 @@ class FileWriter:
                 files.add_index([name])
             except errors.SchemaError as error:
                 message = f"{self._name}: {error}; the field is stored but not indexed"
-                warnings.warn(message, RuntimeWarning, stacklevel=1)
+                warn(message, RuntimeWarning)
 
 
 def _checked_size(name: str, value: Any, low: int, high: int) -> int:

@@ -89,7 +89,7 @@ class Opened:
 
 
 def _reopen(addresses: list[Any]) -> Opened:
-    return Opened(_core.Table.reopen(addresses))
+    return Opened(_core.Table.reopen(addresses, False))
 
 
 def _bound(field: Field, stored: Any) -> Any:

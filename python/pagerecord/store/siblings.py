@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-import warnings
 
 from .. import _core
+from .._warnings import warn
 from ..errors import PageRecordError
 from .opened import Opened
 
@@ -23,12 +23,11 @@ def warn_of_siblings(opened: Opened) -> None:
         sibling = stem + b"%0*d" % (len(digits), number)
         if number >= 0 and _is_sibling(sibling, opened):
             name, other = os.fsdecode(path), os.fsdecode(os.path.basename(sibling))
-            warnings.warn(
+            warn(
                 f"{name} is a set by itself, but it has siblings with the same fields, such as {other}, as "
                 f"MindSpore's parallel_writer makes them; to read them all, open {os.fsdecode(stem)}* "
                 "or a list of them, and to read this one without a warning, put it in a list",
                 UserWarning,
-                stacklevel=5,
             )
             return
 

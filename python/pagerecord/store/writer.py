@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from .. import _core
 from .._arguments import show, whole_number
+from .._warnings import warn
 from ..errors import ArgumentTypeError, SchemaError, UsageError
 from ..schema import Schema, is_unicode, parse_schema
 from ..sources.paths import PathLike, absolute
@@ -175,19 +176,15 @@ class FileWriter:
                 if not keep_open and not core.failed():
                     self._session.end("it has committed; use open_for_append, or commit(keep_open=True)")
         for dropped in (schema.fields[at].name for at in indexed if at not in self._index):
-            warnings.warn(
+            warn(
                 f'the rows are committed, but field "{dropped}" is not indexed any more: it holds NaN or '
-                "infinity, on which MindSpore's index crashes",
-                RuntimeWarning,
-                stacklevel=2,
+                "infinity, on which MindSpore's index crashes"
             )
         if failures:
             more = f" (and {len(failures) - 1} more)" if len(failures) > 1 else ""
-            warnings.warn(
+            warn(
                 f"the rows are committed, but {failures[0]}{more}; "
-                "queries stay right, and `pagerecord reindex` rebuilds the index",
-                RuntimeWarning,
-                stacklevel=2,
+                "queries stay right, and `pagerecord reindex` rebuilds the index"
             )
 
     def abort(self) -> None:

@@ -14,7 +14,7 @@ from ...errors import ArgumentTypeError, NotFoundError, UsageError
 from ...sources.paths import Source, absolute
 from ...store.reader import Reader
 from ..errors import as_runtime_errors
-from ..opening import _warn_of_unlisted_shards
+from ..opening import warn_of_unlisted_shards
 from .checks import DatasetError, MissingFileError, PastTheEndError, refuse_cache, worker_count
 from .operations import Dataset
 from .orders import Order
@@ -155,5 +155,5 @@ def _open(source: Any) -> Reader:
     except NotFoundError as error:
         raise MissingFileError(*error.args) from None
     if names is not None:
-        _warn_of_unlisted_shards(reader, [os.fsdecode(absolute(name)) for name in names])
+        warn_of_unlisted_shards(reader, [os.fsdecode(absolute(name)) for name in names])
     return reader
