@@ -31,8 +31,8 @@ format: $(VENV)/tools
 	"$(BIN)/ruff" format
 	"$(BIN)/clang-format" -i $(CPP)
 
-bench: develop $(VENV)/peers  ## The figures of docs/performance.md. It writes 5 GB under build/.
-	status=0; for script in small mindrecord_files tensors decode resume gpu memory; do \
+bench: develop $(VENV)/bench  ## The figures of docs/performance.md. It writes 5 GB under build/.
+	status=0; for script in compare mindrecord_files tensors decode resume gpu memory; do \
 	  PYTHONPATH=docs/examples "$(BIN)/python" benchmarks/$$script.py || status=1; \
 	done; exit $$status
 
@@ -58,4 +58,8 @@ $(VENV)/tools: pyproject.toml
 
 $(VENV)/peers: $(VENV)/tools
 	"$(BIN)/pip" install --quiet --group peers
+	touch $@
+
+$(VENV)/bench: $(VENV)/peers
+	"$(BIN)/pip" install --quiet --group bench
 	touch $@

@@ -28,11 +28,11 @@ class Timing:
 
     def rate_text(self, rows: int) -> str:
         """The median, then the slowest and the fastest run."""
-        slowest, fastest = (_short(rows / one) for one in (max(self.seconds), min(self.seconds)))
-        return f"{_short(rows / self.median)} ({slowest}-{fastest})"
+        slowest, fastest = (short(rows / one) for one in (max(self.seconds), min(self.seconds)))
+        return f"{short(rows / self.median)} ({slowest}-{fastest})"
 
 
-def _short(rate: float) -> str:
+def short(rate: float) -> str:
     if rate < 1000:
         return f"{rate:.0f}"
     return f"{rate / 1e6:.3g}M" if rate >= 999_500 else f"{rate / 1e3:.3g}k"
@@ -80,7 +80,11 @@ def print_rates(timings: Mapping[str, Timing], rows: int) -> None:
 
 def sync_folder(folder: Path) -> None:
     """For a peer that does not sync what it writes."""
-    for path in (*folder.iterdir(), folder):
+    sync_paths((*folder.iterdir(), folder))
+
+
+def sync_paths(paths: Iterable[Path | str]) -> None:
+    for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         os.fsync(descriptor)
         os.close(descriptor)
@@ -96,10 +100,24 @@ def machine() -> str:
     )
 
 
+def table(header: list[str], lines: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(line)} |\n" for line in (header, ["---"] * len(header), *lines))
+
+
 def print_table(header: list[str], lines: list[list[str]]) -> None:
-    for line in (header, ["---"] * len(header), *lines):
-        print("| " + " | ".join(line) + " |")
-    print()
+    print(table(header, lines))
+
+
+def names_from(choices: Iterable[str]) -> Callable[[str], list[str]]:
+    """An option's type: some of `choices` with commas between them. They keep the order of `choices`."""
+    known = list(choices)
+
+    def parse(text: str) -> list[str]:
+        if unknown := set(text.split(",")) - set(known):
+            raise argparse.ArgumentTypeError(f"unknown {sorted(unknown)}; choose from {','.join(known)}")
+        return [name for name in known if name in text.split(",")]
+
+    return parse
 
 
 def meets(what: str, ratio: float, target: float) -> bool:

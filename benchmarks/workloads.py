@@ -5,11 +5,13 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 import fashion_mnist
+
+Row: TypeAlias = dict[str, Any]
 
 
 def small_rows(count: int) -> list[dict[str, Any]]:
@@ -65,6 +67,8 @@ class Workload:
     key: str
     """The field that is queried, and the only one indexed."""
     make: Callable[[int], Iterable[dict[str, Any]]]
+    large_rows: bool = False
+    """Tells a peer to read fewer rows a call."""
 
     def rows(self, most: int | None = None) -> Iterator[dict[str, Any]]:
         """The same on every call: all, or the first `most`."""
@@ -78,7 +82,11 @@ def _schema(**types: str) -> dict[str, dict[str, Any]]:
 _FEATURES = ("x0", "x1", "x2", "x3")
 WORKLOADS = {
     "images": Workload(
-        _schema(file_name="string", image="bytes", label="int32"), 5000, "label", _named_image_rows
+        _schema(file_name="string", image="bytes", label="int32"),
+        5000,
+        "label",
+        _named_image_rows,
+        large_rows=True,
     ),
     "small": Workload(_schema(image="bytes", label="int32"), 60_000, "label", small_rows),
     "tokens": Workload(

@@ -36,7 +36,7 @@ def test_the_table_has_a_unique_string_and_a_repeated_one():
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    ("name", "targets"), [("small", 4), ("mindrecord_files", 4), ("tensors", 1), ("decode", 1), ("resume", 1)]
+    ("name", "targets"), [("mindrecord_files", 4), ("tensors", 1), ("decode", 1), ("resume", 1)]
 )
 def test_a_benchmark_reports_its_targets(tmp_path, name, targets):
     done = python(ROOT / f"benchmarks/{name}.py", "--folder", tmp_path, "--rows", "500", "--rounds", "1")

@@ -1,3 +1,5 @@
+"""PageRecord by its public API with default settings: checksums are verified, and commits are synced."""
+
 from __future__ import annotations
 
 from collections.abc import Iterable
@@ -5,22 +7,36 @@ from pathlib import Path
 from typing import Any
 
 import pagerecord as pr
+from workloads import Row, Workload
 
 NAME = f"PageRecord {pr.__version__}"
-SCHEMA = {"image": {"type": "bytes"}, "label": {"type": "int32"}}
+FILE = "set.prec"
 
 
-def write(folder: Path, rows: list[dict[str, Any]]) -> None:
-    pr.write(folder / "set.prec", rows, SCHEMA, index=["label"])
+def write(folder: Path, workload: Workload, rows: list[Row]) -> None:
+    pr.write(folder / FILE, rows, workload.schema)
 
 
-def dicts(folder: Path) -> Iterable[dict[str, Any]]:
-    return pr.open(folder / "set.prec").shuffle()
+def write_indexed(folder: Path, workload: Workload, rows: list[Row]) -> None:
+    pr.write(folder / FILE, rows, workload.schema, index=[workload.key])
 
 
-def batches(folder: Path, size: int) -> Iterable[Any]:
-    return pr.open(folder / "set.prec").shuffle().batch(size)
+def append(folder: Path, workload: Workload, rows: list[Row]) -> None:
+    with pr.FileWriter.open_for_append(folder / FILE) as writer:
+        writer.write_raw_data(rows)
 
 
-def batch_rows(batch: Any) -> Iterable[tuple[bytes, int]]:
-    return zip(map(bytes, batch["image"]), batch["label"].tolist(), strict=True)
+def open_set(folder: Path, workload: Workload) -> pr.Reader:
+    return pr.open(folder / FILE)
+
+
+def in_order(folder: Path, workload: Workload) -> Iterable[Row]:
+    return pr.open(folder / FILE)
+
+
+def shuffled(folder: Path, workload: Workload) -> Iterable[Row]:
+    return pr.open(folder / FILE).shuffle()
+
+
+def batches(folder: Path, workload: Workload, size: int) -> Iterable[Any]:
+    return pr.open(folder / FILE).shuffle().batch(size)
