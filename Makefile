@@ -9,7 +9,7 @@ CPP := $(shell find cpp tests/native -name '*.cc' -o -name '*.h')
 PACKAGE := pyproject.toml CMakeLists.txt $(filter cpp/%,$(CPP)) $(shell find python -name '*.py')
 PYTEST := PATH="$(BIN):$$PATH" PAGERECORD_NATIVE_TESTS="$(CURDIR)/$(BUILD)/native_tests" "$(BIN)/pytest"
 
-.PHONY: demo test test-all lint format bench develop clean
+.PHONY: demo test test-all lint format bench bench-large develop clean
 
 demo: .venv-demo/installed  ## Convert, append to, query and read Fashion-MNIST. DATA=folder names its files.
 	.venv-demo/bin/python docs/examples/demo.py $(if $(DATA),"$(DATA)")
@@ -33,6 +33,11 @@ format: $(VENV)/tools
 
 bench: develop $(VENV)/bench  ## The figures of docs/performance.md. It writes 5 GB under build/.
 	status=0; for script in compare mindrecord_files tensors decode resume gpu memory; do \
+	  PYTHONPATH=docs/examples "$(BIN)/python" benchmarks/$$script.py || status=1; \
+	done; exit $$status
+
+bench-large: develop  ## Those for an empty page cache, and for sets of up to 100 million rows.
+	status=0; for script in cold growth; do \
 	  PYTHONPATH=docs/examples "$(BIN)/python" benchmarks/$$script.py || status=1; \
 	done; exit $$status
 

@@ -59,11 +59,14 @@ class Checker:
     def shuffled(self, rows: Sequence[Row]) -> None:
         self._is_shuffle(self._prints(rows))
 
-    def batches(self, batches: Iterable[Any], size: int) -> None:
+    def batches(self, batches: Iterable[Any], size: int, shuffled: bool = True) -> None:
         prints = [self._prints(batch) for batch in batches]
         if not prints or any(len(one) != size for one in prints[:-1]) or len(prints[-1]) > size:
             raise WrongData(f"batches of another size than {size}")
-        self._is_shuffle(np.concatenate(prints))
+        if shuffled:
+            self._is_shuffle(np.concatenate(prints))
+        elif not np.array_equal(np.concatenate(prints), self._written):
+            raise WrongData("other rows than were written, or in another order")
 
     def _is_shuffle(self, prints: np.ndarray) -> None:
         if not np.array_equal(np.sort(prints), np.sort(self._written)):

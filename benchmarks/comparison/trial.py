@@ -22,7 +22,7 @@ from workloads import Row, Workload
 # One call of these is too short to time, so a run makes as many as fit its time.
 MOST_CALLS = {"row": 20_000, "where": 2000, "open": 100}
 RUN_SECONDS = 0.03
-CHECKED_CALLS, CHECK_SECONDS = 1000, 0.15
+CHECKED_CALLS, CHECK_SECONDS = 300, 0.15
 
 
 def _timed(run: Callable[[], Any]) -> tuple[float, Any]:

@@ -7,15 +7,20 @@ from collections.abc import Mapping
 
 from comparison.operations import TARGETS
 from comparison.worker import Worker
-from formats import OURS
+from formats import BEST, OURS
 
 SLOW = 2.0
-"""A check that takes more seconds counts as a timed run. A shorter one is only the warm-up."""
+"""Seconds for one run, from which a peer gets no rounds beyond its budget."""
 BUDGET = 0.7
 """Seconds of timed runs for one format in one cell."""
 DECIDING_ROUNDS = 5
-"""Beyond the budget, for us and for each peer that may decide a target, unless it is slow."""
+"""Beyond the budget, for us and for each peer that may decide a target."""
 CLOSE = 1.3
+
+
+def _check_counts(name: str, seconds: float) -> bool:
+    """A check is the warm-up, unless it is so long that keeping its output hardly adds to it."""
+    return name != OURS and seconds > (5 if name in BEST else 3)
 
 
 def _may_decide(name: str, operation: str, seconds: Mapping[str, list[float]]) -> bool:
@@ -30,7 +35,7 @@ def _may_decide(name: str, operation: str, seconds: Mapping[str, list[float]]) -
 def measure(workers: Mapping[str, Worker], operation: str, rounds: int) -> dict[str, list[float]]:
     """Checks each format, then times them in turns, so that a slow spell of the machine hits all alike."""
     checks = {name: worker.call("check", operation) for name, worker in workers.items()}
-    seconds = {name: [one] if one > SLOW and name != OURS else [] for name, one in checks.items()}
+    seconds = {name: [one] if _check_counts(name, one) else [] for name, one in checks.items()}
 
     def wanted(name: str) -> bool:
         done = seconds[name]
