@@ -10,7 +10,7 @@ import time
 import pytest
 
 import pagerecord as pr
-from mindrecord_sets import PAGE, SCHEMA, create, header_of, ids, make_rows, new_writer
+from mindrecord_sets import PAGE, SCHEMA, create, header_of, ids, make_rows, new_writer, set_header
 from pagerecord.cli import main
 from pagerecord.store.mindrecord_writer import MindRecordWriter
 from sample_sets import append, contents, exact, files, python_command
@@ -246,3 +246,13 @@ def test_a_commit_does_not_undo_what_mindspore_has_appended_meanwhile(path, peer
     with pytest.raises(pr.StaleError, match="another program"):
         ours.commit()
     assert exact(sorted(pr.open(path), key=lambda row: row["id"])) == exact(ROWS + make_rows(100, 103))
+
+
+def test_reindex_makes_the_shards_agree_on_their_index_fields(tmp_path):
+    """As MindSpore leaves them if it is killed while an append gives a set its first index."""
+    create(tmp_path / "mixed", make_rows(0, 6), 2)
+    second = tmp_path / "mixed1"
+    set_header(second, {**header_of(second), "index_fields": None})
+    assert main(["reindex", str(second)]) == 0
+    assert header_of(second)["index_fields"] == [{"index_field": "label", "schema_id": 0}]
+    assert ids(pr.open(second)) == list(range(6))

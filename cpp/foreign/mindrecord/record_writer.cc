@@ -93,6 +93,7 @@ void RecordWriter::Adopt(SetFiles opened) {
   }
   // A set that was renamed gets its new names, so that MindSpore opens it again.
   set_changed_ = std::exchange(set_.shard_names, BaseNames(names_)) != BaseNames(names_);
+  set_changed_ = set_changed_ || opened.index_fields_differ;
 }
 
 void RecordWriter::StartRows() {

@@ -128,7 +128,11 @@ void OpenShard(FileSystem& files, const Names& names, const Journal* journal, ui
     Fail(ErrorKind::kCorruption, shard.path, ": this is shard ", header.shard, ", not shard ", number,
          "; files were swapped");
   }
-  if (opened.shards.size() == 1) opened.set = std::move(header.set);
+  if (opened.shards.size() == 1) {
+    opened.set = std::move(header.set);
+  } else if (header.set.definition.index_fields != opened.set.definition.index_fields) {
+    opened.index_fields_differ = true;
+  }
 }
 
 // With no journal before or after, a commit that came in between has changed a header or a file.

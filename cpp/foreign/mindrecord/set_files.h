@@ -42,6 +42,8 @@ struct SetFiles {
   std::string stem;
   SetHeader set;
   std::vector<Shard> shards;
+  // MindSpore leaves them so if it is killed between two headers, and then refuses the set.
+  bool index_fields_differ = false;
 };
 
 // All headers as of one moment, checked against each other. With `alone`, only the file that is named.
