@@ -556,3 +556,23 @@ def test_memory_follows_the_batch_where_large_values_come_after_many_small_ones(
         path.unlink()
     assert rows == 50_100
     assert megabytes < 300
+
+
+@pytest.mark.parametrize("name", ["12:00.mindrecord", "it's.mindrecord", " b.mindrecord"])
+def test_a_name_that_mindspore_would_not_open_is_refused(name, tmp_path):
+    source()
+    before = set(tmp_path.iterdir())
+    with pytest.raises(ValueError, match="MindSpore could not open"):
+        pr.convert("a.prec", name)
+    assert set(tmp_path.iterdir()) == before
+    assert pr.convert("a.prec", name, to="pagerecord").rows_out == 100
+
+
+def test_a_folder_is_no_destination_unless_a_set_has_its_name():
+    source()
+    source("b")
+    for name in ("b", "out"):
+        Path(name).mkdir()
+    with pytest.raises(ValueError, match="out names a folder"):
+        pr.convert("a.prec", "out")
+    assert pr.convert("a.prec", "b", overwrite=True).rows_out == 100

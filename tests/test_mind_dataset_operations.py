@@ -369,3 +369,12 @@ def test_a_failed_save_leaves_no_file(ten, tmp_path, build, text):
     with pytest.raises(RuntimeError, match=text):
         build(in_order(ten, ["id", "name", "data"])).save(tmp_path / "out")
     assert os.listdir(tmp_path) == []
+
+
+def test_save_turns_slashes_in_names_into_underscores(tmp_path):
+    pr.write(tmp_path / "a", {"image/label": [1, 2], "image_label": [3, 4]})
+    both = pr.MindDataset(tmp_path / "a", shuffle=False)
+    both.project("image/label").save(tmp_path / "b")
+    assert list(pr.open(tmp_path / "b")) == [{"image_label": 1}, {"image_label": 2}]
+    with pytest.raises(RuntimeError, match='two columns would be named "image_label"'):
+        both.save(tmp_path / "c")

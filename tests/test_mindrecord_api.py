@@ -562,3 +562,81 @@ class TestMindPage:
         pages.close()
         with pytest.raises(RuntimeError, match="closed"):
             pages.read_at_page_by_id(0, 0, 1)
+
+
+def test_a_list_may_mix_the_two_formats():
+    schema = {"label": {"type": "int32"}, "score": {"type": "float32"}}
+    rows = [{"label": i % 2, "score": i + 0.5} for i in range(4)]
+    writer = new_writer("theirs", schema=schema)
+    writer.write_raw_data(rows[:2])
+    writer.commit()
+    pr.write("ours", rows[2:], schema=schema)
+    for names, wanted in ((["theirs", "ours"], rows), (["ours", "theirs"], rows[2:] + rows[:2])):
+        reader = mr.FileReader(names)
+        assert (list(reader.get_next()), reader.schema()) == (wanted, schema)
+    pages = mr.MindPage(["theirs", "ours"])
+    pages.category_field = "label"
+    assert pages.read_at_page_by_name("1", 0, 9) == rows[1::2]
+
+    pr.write("other", [{"label": "a", "score": 1.0}])
+    with pytest.raises(RuntimeError, match='differ at field "label"'):
+        mr.FileReader(["theirs", "other"])
+
+
+def linked_set(shards):
+    os.mkdir("real")
+    writer = new_writer("real/a", shards)
+    writer.write_raw_data(make_rows(0, 4))
+    writer.commit()
+
+
+def append_two(name):
+    writer = mr.FileWriter.open_for_append(name)
+    writer.write_raw_data(make_rows(4, 6))
+    writer.commit()
+
+
+@pytest.mark.parametrize("name", ["a", "a1"])
+def test_an_append_through_links_keeps_the_real_indexes_right(name):
+    linked_set(2)
+    names = os.listdir("real")
+    for one in names:
+        os.symlink(f"real/{one}", one)
+    append_two(name)
+    assert all(map(os.path.islink, names))
+    assert (len(pr.open("real/a")), pr.open("real/a").verify()[1:]) == (6, [])
+
+
+def test_an_append_through_a_link_of_another_name_does_not_rename_the_set():
+    linked_set(1)
+    os.symlink("real/a", "latest")
+    append_two("latest")
+    assert sorted(os.listdir()) == ["latest", "real"]
+    assert (len(pr.open("real/a")), pr.open("real/a").verify()[1:]) == (6, [])
+
+
+def test_links_into_a_store_of_blobs_stand_for_themselves():
+    linked_set(2)
+    for number, one in enumerate(os.listdir("real")):
+        os.rename(f"real/{one}", f"real/{number}x")
+        os.symlink(f"real/{number}x", one)
+    append_two("a0")
+    assert (len(pr.open("a")), pr.open("a").verify()[1:]) == (6, [])
+
+
+def test_links_to_several_disks_stand_for_themselves():
+    linked_set(2)
+    os.mkdir("other")
+    for one in os.listdir("real"):
+        place = f"other/{one}" if one.startswith("a1") else f"real/{one}"
+        os.rename(f"real/{one}", place)
+        os.symlink(place, one)
+    append_two("a0")
+    assert (len(pr.open("a")), pr.open("a").verify()[1:]) == (6, [])
+
+
+def test_the_warning_of_siblings_gives_advice_that_a_file_reader_can_follow():
+    for name in ("a0", "a1"):
+        new_writer(name).commit()
+    with pytest.warns(UserWarning, match="a list of them or, except in FileReader and MindPage, the pattern"):
+        mr.FileReader("a0")

@@ -13,7 +13,7 @@ from ._arguments import show, whole_number
 from .errors import ArgumentTypeError, CorruptionError, ExistsError, RowError, SchemaError, UsageError
 from .formats.base import Destination, Findings, Source
 from .receipt import Receipt
-from .sources.paths import PathLike, absolute
+from .sources.paths import PathLike, absolute, is_stem
 
 _REDRAW_SECONDS = 0.2
 
@@ -79,7 +79,11 @@ def _names(what: str, given: Iterable[str] | None) -> list[str] | None:
 
 
 def _create(path: PathLike, to: str | None, shards: int, overwrite: bool) -> Destination:
-    _refuse_part_of_a_set(absolute(path))
+    stem = absolute(path)
+    # With several shards the name itself is not needed, so the files would land beside the folder.
+    if os.path.isdir(stem) and not is_stem(stem):
+        raise UsageError(f"{os.fsdecode(path)} names a folder; add a file name")
+    _refuse_part_of_a_set(stem)
     try:
         return formats.create(path, to, shards, overwrite)
     except ExistsError as error:

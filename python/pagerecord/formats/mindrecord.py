@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import re
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
 
+from ..errors import UsageError
 from ..schema import Field
 from ..sources.paths import PathLike
-from ..store.mindrecord_writer import MindRecordWriter
+from ..store.mindrecord_writer import MindRecordWriter, file_name_fault
 from .base import Findings, Source, count_text
 from .set_destination import SetDestination, Unfit, free_names
 
@@ -45,6 +47,8 @@ class MindRecordDestination(SetDestination):
 
     @classmethod
     def create(cls, path: PathLike, shards: int, overwrite: bool) -> MindRecordDestination:
+        if fault := file_name_fault(os.fsdecode(path)):
+            raise UsageError(f"MindSpore could not open the result: {fault}")
         writer = MindRecordWriter(path, shards, overwrite, keep_doubles=True)
         writer.set_header_size(_LARGEST_HEADER)  # So that any schema fits until the size is chosen.
         return cls(writer, shards)

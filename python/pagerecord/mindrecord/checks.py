@@ -10,9 +10,9 @@ from typing import Any
 
 from .._arguments import show
 from ..schema import Field, Schema
+from ..store.mindrecord_writer import file_name_fault
 from .errors import MRMBuildSchemaError, MRMInvalidSchemaError, ParamValueError
 
-_BANNED_IN_FILE_NAMES = "\\:*?\"<>|`&;'"
 _FIELD_NAME = re.compile(r"[0-9A-Za-z_]+")
 _NUMERIC_TYPES = ("int32", "int64", "float32", "float64")
 _TYPES = (*_NUMERIC_TYPES, "string", "bytes")
@@ -22,13 +22,10 @@ def checked_file_name(name: object) -> str:
     if not isinstance(name, str) or not name:
         advice = "; call str() on it" if isinstance(name, os.PathLike) else ""
         raise ParamValueError(f"a file name is a non-empty str, not {show(name)}{advice}")
-    base = os.path.basename(name)
-    if not base:
+    if not os.path.basename(name):
         raise ParamValueError(f"{name} names a folder; add a file name")
-    if "\0" in name or base != base.strip(" ") or set(base) & set(_BANNED_IN_FILE_NAMES):
-        raise ParamValueError(
-            f"a file name has no space at either end and none of {_BANNED_IN_FILE_NAMES}, unlike {show(base)}"
-        )
+    if fault := file_name_fault(name):
+        raise ParamValueError(fault)
     return name
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from .._warnings import warn
+from ..errors import SchemaError
 from ..store.reader import Reader
 from .checks import checked_file_name, checked_number
 from .errors import ParamValueError
@@ -19,7 +20,11 @@ def open_files(file_name: str | list[str], num_consumer: int) -> Reader:
     if not names:
         raise ParamValueError("the list of files is empty")
     checked_number("num_consumer", num_consumer, 1, max(os.cpu_count() or 1, DEFAULT_CONSUMERS))
-    reader = Reader._open(file_name, only_listed=is_list, as_written=True)
+    try:
+        reader = Reader._open(file_name, only_listed=is_list, as_written=True)
+    except SchemaError:
+        # Only MindRecord's scalars are widened, so the two formats join by their declared types alone.
+        reader = Reader._open(file_name, only_listed=is_list)
     if is_list:
         warn_of_unlisted_shards(reader, names)
     return reader

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import errors
+from .. import _core, errors
 from .._arguments import show
 from .._warnings import warn
 from ..schema import Schema, is_unicode
@@ -31,9 +31,7 @@ from .errors import (
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-_MOST_SHARDS = 1000
 _HEADER_SIZES = (1 << 14, 1 << 27)
-_PAGE_SIZES = (1 << 15, 1 << 28)
 
 
 class _Files(MindRecordWriter):
@@ -70,7 +68,7 @@ class FileWriter:
 
     def __init__(self, file_name: str, shard_num: int = 1, overwrite: bool = False) -> None:
         self._name = checked_file_name(file_name)
-        self._shards = checked_number("shard_num", shard_num, 1, _MOST_SHARDS)
+        self._shards = checked_number("shard_num", shard_num, 1, _core.MAX_SHARDS)
         if not isinstance(overwrite, bool):
             raise ParamValueError(f"overwrite must be True or False, not {show(overwrite)}")
         self._overwrite = overwrite
@@ -141,7 +139,7 @@ class FileWriter:
 
     def set_page_size(self, page_size: int) -> None:
         """Sets the size of a page, which a row must fit into. An append keeps the set's own."""
-        size = _checked_size("page_size", page_size, *_PAGE_SIZES)
+        size = _checked_size("page_size", page_size, *_core.MINDRECORD_PAGE_SIZES)
         with self._call():
             if self._files is not None and not self._appends:
                 self._files.set_page_size(size)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import glob
 import os
@@ -12,7 +13,7 @@ from typing import TypeAlias
 
 from .. import _core
 from .._arguments import show
-from ..errors import ArgumentTypeError, NotFoundError, UsageError
+from ..errors import ArgumentTypeError, NotFoundError, PageRecordError, UsageError
 
 PathLike: TypeAlias = "str | os.PathLike[str]"
 Source: TypeAlias = "PathLike | Sequence[PathLike]"
@@ -36,6 +37,32 @@ def absolute(path: object) -> bytes:
     return name if b".." in name or name.endswith(b"/") else os.path.normpath(name)
 
 
+def behind_links(name: bytes) -> bytes:
+    """For a writer: a name of the set where its files really are.
+
+    A commit renames each `.db` into place, which would replace a link and leave the real one stale. Links
+    stand for themselves unless they lead to one whole set and its `.db` files; those to several disks, or
+    into a store of blobs, do not.
+    """
+    if not any(os.path.islink(name + end) for end in (b"", *_FIRST_SHARDS)):
+        return name
+    with contextlib.suppress(PageRecordError):
+        links = _shards_of(name)
+        real = [os.path.realpath(link) for link in links]
+        share_indexes = all(
+            not os.path.lexists(link + b".db") or os.path.realpath(link + b".db") == path + b".db"
+            for link, path in zip(links, real, strict=True)
+        )
+        if share_indexes and os.path.exists(real[0] + b".db") and _shards_of(real[0]) == real:
+            return real[0]
+    return name
+
+
+def _shards_of(name: bytes) -> list[bytes]:
+    with contextlib.closing(_core.Table.open([name], 0, False, False)) as table:
+        return [path for path, _ in table.shards()]
+
+
 def find_sets(source: object) -> list[bytes]:
     """A shard or stem of each set that `source` names. Several may lead to the same set."""
     items = list(source) if isinstance(source, list | tuple | Iterator) else [source]
@@ -54,11 +81,11 @@ def _find(item: object) -> list[bytes]:
     except OSError:
         given = os.path.expanduser(os.fsdecode(item))  # type: ignore[arg-type]
         is_pattern = _BRACES.search(given) or glob.escape(given) != given
-        return _expand(given) if is_pattern and not _is_stem(name) else [name]
-    return _in_folder(name) if is_folder and not _is_stem(name) else [name]
+        return _expand(given) if is_pattern and not is_stem(name) else [name]
+    return _in_folder(name) if is_folder and not is_stem(name) else [name]
 
 
-def _is_stem(name: bytes) -> bool:
+def is_stem(name: bytes) -> bool:
     return any(os.path.exists(name + end) for end in (b".pending", b".mr-pending")) or any(
         _core.is_data_file(name + end) for end in _FIRST_SHARDS
     )

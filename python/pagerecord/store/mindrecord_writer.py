@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from .. import _core
-from .._arguments import whole_number
-from ..sources.paths import PathLike
+from .._arguments import show, whole_number
+from ..sources.paths import PathLike, absolute, behind_links
 from .writer import MOST_INDEX_FIELDS, FileWriter
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+_BANNED_IN_FILE_NAMES = "\\:*?\"<>|`&;'"
+
+
+def file_name_fault(path: str) -> str | None:
+    """Why MindSpore would not open a file of this name."""
+    base = os.path.basename(path)
+    if "\0" in path or base != base.strip(" ") or set(base) & set(_BANNED_IN_FILE_NAMES):
+        rule = f"a file name has no space at either end and none of {_BANNED_IN_FILE_NAMES}"
+        return f"{rule}, unlike {show(base)}"
+    return None
 
 
 class MindRecordWriter(FileWriter):
@@ -31,7 +43,7 @@ class MindRecordWriter(FileWriter):
     @classmethod
     def open_for_append(cls, file_name: PathLike, *, keep_doubles: bool = False) -> Self:
         """A writer that adds rows to a set in either format, which it keeps."""
-        return cls._appending(file_name, keep_doubles)
+        return cls._appending(os.fsdecode(behind_links(absolute(file_name))), keep_doubles)
 
     def set_header_size(self, header_size: int) -> None:
         """Sets the room for the schema and the list of pages, until there is a row."""

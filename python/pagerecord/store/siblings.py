@@ -25,8 +25,9 @@ def warn_of_siblings(opened: Opened) -> None:
             name, other = os.fsdecode(path), os.fsdecode(os.path.basename(sibling))
             warn(
                 f"{name} is a set by itself, but it has siblings with the same fields, such as {other}, as "
-                f"MindSpore's parallel_writer makes them; to read them all, open {os.fsdecode(stem)}* "
-                "or a list of them, and to read this one without a warning, put it in a list",
+                "MindSpore's parallel_writer makes them; to read them all, open a list of them or, except "
+                f"in FileReader and MindPage, the pattern {os.fsdecode(stem)}*; to read this one without a "
+                "warning, put it in a list",
                 UserWarning,
             )
             return

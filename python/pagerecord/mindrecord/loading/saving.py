@@ -11,7 +11,7 @@ from ...ragged import Ragged
 from ...sources.paths import PathLike
 from ...store.mindrecord_writer import MindRecordWriter
 from ..errors import SchemaError, as_runtime_errors
-from .checks import DatasetError
+from .checks import DatasetError, distinct
 from .step import Pass, Step
 from .values import Value
 
@@ -32,7 +32,9 @@ def save(step: Step, file_name: PathLike, num_files: int) -> None:
     rows = step.rows(Pass.first().in_epoch(0))
     if (first := next(rows, None)) is None:
         raise DatasetError("the data set is empty, so the types of its columns are not known")
-    schema = dict(zip(step.columns, map(_spec, step.columns, first), strict=True))
+    # As in MindSpore, for the names of TFRecord features, such as "image/encoded".
+    names = distinct([name.replace("/", "_") for name in step.columns])
+    schema = dict(zip(names, map(_spec, step.columns, first), strict=True))
     size = sum(len(value) if isinstance(value, bytes) else np.asarray(value).nbytes for value in first)
     at_a_time = max(1, min(_ROWS_AT_A_TIME, _BYTES_AT_A_TIME // (size + 1)))
     plain = (dict(zip(schema, map(_plain, row), strict=True)) for row in itertools.chain([first], rows))
