@@ -61,9 +61,8 @@ def measure(
         "copy": copy,
         "write": functools.partial(_write, folder / "write", data),
         "append": functools.partial(_write, folder / "append", appended),
+        "crc": functools.partial(_core.crc32c, data),
     }
-    if hasattr(_core, "crc32c"):
-        runs["crc"] = functools.partial(_core.crc32c, data)
     wanted = {name: run for name, run in runs.items() if set(LIMITS[name][1]) & set(operations)}
     return {
         name: {"bytes": len(appended) if name == "append" else payload, "seconds": timing.seconds}

@@ -15,7 +15,8 @@ namespace {
 constexpr size_t kAlignment = 64;
 // Below this, malloc recycles well. From here on memory is mapped, so that freeing it gives it back.
 constexpr size_t kLarge = size_t{64} << 10;
-constexpr size_t kIdleBytes = size_t{96} << 20;
+[[maybe_unused]] constexpr size_t kHuge = size_t{4} << 20;
+constexpr size_t kIdleBytes = size_t{128} << 20;
 constexpr size_t kIdleBlocks = 64;
 
 // Above `size`. Large capacities come in four steps for each doubling, so that like sizes share blocks.
@@ -39,6 +40,10 @@ class Recycler {
     }
     void* memory = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+    // One fault then serves 2 MiB.
+    if (capacity >= kHuge) madvise(memory, capacity, MADV_HUGEPAGE);
+#endif
     return {static_cast<uint8_t*>(memory), capacity};
   }
 

@@ -1,12 +1,12 @@
 #include "base/thread_pool.h"
 
 #include <algorithm>
-#include <atomic>
+#include <chrono>
 #include <condition_variable>
-#include <exception>
+#include <deque>
 #include <system_error>
 #include <thread>
-#include <vector>
+#include <utility>
 
 #include "base/fork.h"
 
@@ -15,75 +15,146 @@ namespace {
 
 std::atomic<size_t> thread_count{1};
 
-struct Job {
-  Job(size_t tasks, const std::function<void(size_t)>& function) : count(tasks), task(function) {}
+// Waking a thread takes as long as gathering a small batch, so an idle one looks for work a while first.
+constexpr std::chrono::microseconds kSpinTime(150);
 
-  void Work() {
-    for (size_t i = next++; i < count; i = next++) {
-      try {
-        task(i);
-      } catch (...) {
-        next = count;
-        const std::scoped_lock lock(error_mutex);
-        if (!error || i < failed_task) {
-          error = std::current_exception();
-          failed_task = i;
-        }
-      }
-    }
+void Pause() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+template <typename Condition>
+void SpinUntil(const Condition& holds) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  for (unsigned turn = 1; !holds(); ++turn) {
+    Pause();
+    if (turn % 128 != 0) continue;
+    if (std::chrono::steady_clock::now() > deadline) return;
+    std::this_thread::yield();
   }
-
-  const size_t count;
-  const std::function<void(size_t)>& task;
-  std::atomic<size_t> next{0};
-  size_t wanted = 0;   // helpers that may still join; under the pool's mutex
-  size_t working = 0;  // helpers inside Work(); under the pool's mutex
-  std::mutex error_mutex;
-  std::exception_ptr error;
-  size_t failed_task = 0;
-};
+}
 
 class Pool {
  public:
   const uint64_t generation = ProcessGeneration();
 
-  void Run(Job& job, size_t helpers) {
-    std::unique_lock lock(mutex_);
+  // Somebody waits for an urgent job already.
+  void Post(Job& job, bool urgent) {
+    const Lock lock = Acquire();
+    urgent ? jobs_.push_front(&job) : jobs_.push_back(&job);
+    has_jobs_ = true;
     try {
-      for (; threads_ < helpers; ++threads_) std::thread([this] { Serve(); }).detach();
-    } catch (const std::system_error&) {
-      helpers = threads_;  // The process may have no more threads: work with those there are.
+      // One thread for each task in sight.
+      for (; threads_ + 1 < ThreadCount() && threads_ < jobs_.size() + job.count + busy_ - (urgent ? 2 : 1);
+           ++threads_) {
+        std::thread([this] { Serve(); }).detach();
+      }
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): work with the threads there are
     }
-    job.wanted = helpers;
-    if (helpers > 0) jobs_.push_back(&job);
-    lock.unlock();
-    for (size_t i = 0; i < helpers; ++i) posted_.notify_one();
-    job.Work();
-    lock.lock();
-    std::erase(jobs_, &job);
-    left_.wait(lock, [&] { return job.working == 0; });
+    for (size_t i = std::min(job.count, sleeping_); i > 0; --i) posted_.notify_one();
+    if (waiting_ > 0) changed_.notify_all();
+  }
+
+  void Wait(Job& job, bool help) {
+    Lock lock = Acquire();
+    while (!job.ended) {
+      if (job.next < job.count || (help && has_jobs_)) {
+        RunOne(job.next < job.count ? job : *jobs_.front(), lock);
+        continue;
+      }
+      const auto changed = [&] { return job.ended || (help && has_jobs_); };
+      lock.unlock();
+      SpinUntil(changed);
+      lock = Acquire();
+      ++waiting_;
+      changed_.wait(lock, changed);
+      --waiting_;
+    }
+  }
+
+  void Cancel(Job& job) {
+    {
+      const Lock lock = Acquire();
+      DropRest(job);
+      if (job.running == 0) job.ended = true;
+    }
+    Wait(job, false);
   }
 
  private:
-  [[noreturn]] void Serve() {
-    std::unique_lock lock(mutex_);
-    for (;;) {
-      posted_.wait(lock, [&] { return !jobs_.empty(); });
-      Job* job = jobs_.front();
-      if (--job->wanted == 0) jobs_.erase(jobs_.begin());
-      ++job->working;
-      lock.unlock();
-      job->Work();
-      lock.lock();
-      if (--job->working == 0) left_.notify_all();
+  using Lock = std::unique_lock<std::mutex>;
+
+  // It is held so briefly that sleeping for it would cost more.
+  Lock Acquire() {
+    Lock lock(mutex_, std::try_to_lock);
+    for (int turn = 0; !lock && turn < 200; ++turn) {
+      Pause();
+      std::ignore = lock.try_lock();
     }
+    if (!lock) lock.lock();
+    return lock;
+  }
+
+  void DropRest(Job& job) {
+    job.next = job.count;
+    std::erase(jobs_, &job);
+    has_jobs_ = !jobs_.empty();
+  }
+
+  void RunOne(Job& job, Lock& lock) {
+    const size_t number = job.next++;
+    if (job.next == job.count) DropRest(job);
+    ++job.running;
+    lock.unlock();
+    std::exception_ptr error;
+    try {
+      (*job.task)(number);
+    } catch (...) {
+      error = std::current_exception();
+    }
+    lock = Acquire();
+    if (error && (!job.error || number < job.failed_task)) {
+      job.error = error;
+      job.failed_task = number;
+      DropRest(job);
+    }
+    if (--job.running > 0 || job.next < job.count) return;
+    job.ended = true;  // Its owner may destroy it from here on.
+    if (waiting_ > 0) changed_.notify_all();
+  }
+
+  void Serve() {
+    Lock lock = Acquire();
+    while (threads_ < ThreadCount()) {
+      if (has_jobs_) {
+        ++busy_;
+        RunOne(*jobs_.front(), lock);
+        --busy_;
+        continue;
+      }
+      lock.unlock();
+      SpinUntil([&] { return has_jobs_.load(); });
+      lock = Acquire();
+      ++sleeping_;
+      if (!has_jobs_) posted_.wait(lock);
+      --sleeping_;
+    }
+    --threads_;
+    posted_.notify_one();
   }
 
   std::mutex mutex_;
   std::condition_variable posted_;
-  std::condition_variable left_;
-  std::vector<Job*> jobs_;
+  std::condition_variable changed_;
+  std::deque<Job*> jobs_;  // those with tasks that nobody has taken
+  std::atomic<bool> has_jobs_{false};
   size_t threads_ = 0;
+  size_t busy_ = 0;
+  size_t sleeping_ = 0;
+  size_t waiting_ = 0;
 };
 
 // A child abandons its parent's pool, whose threads it does not have.
@@ -97,6 +168,15 @@ Pool& ThePool() {
   return *pool;
 }
 
+void Begin(Job& job, size_t count, const std::function<void(size_t)>& task, bool urgent) {
+  job.task = &task;
+  job.count = count;
+  job.next = 0;
+  job.error = nullptr;
+  job.ended = false;
+  ThePool().Post(job, urgent);
+}
+
 }  // namespace
 
 void SetThreadCount(size_t count) { thread_count = std::max<size_t>(count, 1); }
@@ -104,14 +184,28 @@ void SetThreadCount(size_t count) { thread_count = std::max<size_t>(count, 1); }
 size_t ThreadCount() { return thread_count; }
 
 void ParallelFor(size_t count, const std::function<void(size_t)>& task) {
-  Job job(count, task);
-  const size_t threads = std::min(count, ThreadCount());
-  if (threads > 1) {
-    ThePool().Run(job, threads - 1);
-  } else {
-    job.Work();
+  if (std::min(count, ThreadCount()) <= 1) {
+    for (size_t i = 0; i < count; ++i) task(i);
+    return;
   }
+  Job job;
+  Begin(job, count, task, true);
+  ThePool().Wait(job, false);
   if (job.error) std::rethrow_exception(job.error);
+}
+
+void Task::Start() {
+  generation_ = ProcessGeneration();
+  Begin(job_, 1, function_, false);
+}
+
+void Task::Wait() {
+  if (!ended()) ThePool().Wait(job_, true);
+  if (job_.error) std::rethrow_exception(std::exchange(job_.error, nullptr));
+}
+
+void Task::Cancel() noexcept {
+  if (!ended() && generation_ == ProcessGeneration()) ThePool().Cancel(job_);
 }
 
 }  // namespace pagerecord

@@ -89,6 +89,8 @@ class TableHandle {
 
 void BindTable(py::module_& module);
 void BindProjection(py::module_& module);
+void BindFeed(py::module_& module);
+void BindBases(py::module_& module);
 void BindQueries(py::module_& module);
 void BindWriter(py::module_& module);
 

@@ -75,11 +75,26 @@ py::tuple SelectIds(const TableHandle& handle, std::string sql, const py::list& 
       counts.groups_by_index, counts.groups_scanned);
 }
 
+// The rising ids of the rows whose integer or string field has this value, without SQL.
+py::object FindEqual(const TableHandle& handle, uint32_t field, py::handle value, const py::object& scope) {
+  const SqlValue wanted = FromPython(value);
+  const Rows rows = RowsOf(scope);
+  const auto engine = handle.engine();
+  Buffer ids(0);
+  {
+    const WithoutGil unlocked;
+    engine->FindEqual(field, wanted, rows, SignalInterrupt(), ids);
+  }
+  const std::array count{static_cast<npy_intp>(ids.size() / sizeof(int64_t))};
+  return ArrayOver(std::move(ids), DtypeOf(NPY_INT64), count);
+}
+
 }  // namespace
 
 void BindQueries(py::module_& module) {
   module.def("describe", &Describe);
   module.def("select", &Select);
+  module.def("find_equal", &FindEqual);
   module.def("select_ids", &SelectIds);
 }
 

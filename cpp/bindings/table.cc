@@ -188,11 +188,6 @@ void BindTable(py::module_& module) {
       .def("first_rows", &FirstRows)
       .def("row_runs", &RowRuns)
       .def("shards", &Shards)
-      .def("bytes_of",
-           [](const TableHandle& handle, size_t field) {
-             std::ignore = handle.table()->schema().at(field);
-             return handle.table()->BytesOf(field);
-           })
       .def("sizes", &Sizes)
       .def("stored_statistics", &StoredStatistics)
       .def("scanned_statistics", &ScannedStatistics)

@@ -102,7 +102,15 @@ class WriterHandle {
     std::vector<py::object> values(keys.size());
     const auto take = [&](PyObject* row) {
       if (!PyDict_CheckExact(row) || std::cmp_not_equal(PyDict_GET_SIZE(row), keys.size())) return false;
-      for (size_t i = 0; i < keys.size(); ++i) {
+      // Keys that are the schema's own objects, in its order, need no look-up.
+      size_t i = 0;
+      PyObject* key = nullptr;
+      PyObject* value = nullptr;
+      for (Py_ssize_t at = 0;
+           i < keys.size() && PyDict_Next(row, &at, &key, &value) != 0 && key == keys[i].ptr(); ++i) {
+        values[i] = py::reinterpret_borrow<py::object>(value);
+      }
+      for (; i < keys.size(); ++i) {
         values[i] = py::reinterpret_borrow<py::object>(PyDict_GetItem(row, keys[i].ptr()));
         if (!values[i]) return false;
       }

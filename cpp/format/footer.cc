@@ -2,20 +2,40 @@
 
 #include <algorithm>
 
+#include "format/narrowing.h"
+
 namespace pagerecord {
 namespace {
 
 constexpr std::string_view kTag = "FOOT";
 constexpr std::string_view kWhat = "row group footer";
 
+void DecodeCompact(const Field& field, Decoder& in, PageEntry& page) {
+  page.width = in.U8();
+  if (field.layout() == Layout::kText) {
+    const uint64_t entries = in.Varint();
+    in.Require((page.width == 2 || page.width == 4) && entries <= page.rows,
+               "a text page's sizes are invalid");
+    page.entries = static_cast<uint16_t>(entries);
+    return;
+  }
+  page.base = in.U64();
+  in.Require(IsInteger(field.type()) && page.width < field.width() &&
+                 (!field.is_array() || std::has_single_bit(page.width)),
+             "a page is narrowed in a way that its field does not allow");
+}
+
 PageEntry DecodePageEntry(const Field& field, uint32_t rows, Decoder& in) {
-  if (const uint8_t encoding = in.U8(); encoding != kPlainEncoding) in.FailUnknown("page encoding", encoding);
+  const uint8_t encoding = in.U8();
+  if (encoding > kCompactEncoding) in.FailUnknown("page encoding", encoding);
   PageEntry page;
   page.rows = static_cast<uint16_t>(rows);
   page.has_nulls = in.U8() != 0;
   page.head_size = in.U32();
   page.crc = in.U32();
   if (field.layout() == Layout::kBlock) page.body_size = in.U32();
+  page.width = PlainWidth(field);
+  if (encoding == kCompactEncoding) DecodeCompact(field, in, page);
   const size_t frame = HeadFrameSize(field, page);
   in.Require(field.layout() == Layout::kText ? page.head_size >= frame : page.head_size == frame,
              "a page's size does not fit its rows");
@@ -56,11 +76,16 @@ Extent EncodeFooter(const Schema& schema, const Footer& footer, const std::vecto
     to.U8(chunk.page_shift);
     for (size_t i = chunk.first_page; i < chunk.first_page + chunk.page_count; ++i) {
       const PageEntry& page = footer.pages[i];
-      to.U8(kPlainEncoding);
+      const bool compact = page.width != PlainWidth(schema[field]) || page.entries != 0;
+      to.U8(compact ? kCompactEncoding : kPlainEncoding);
       to.U8(page.has_nulls ? 1 : 0);
       to.U32(page.head_size);
       to.U32(page.crc);
       if (schema[field].layout() == Layout::kBlock) to.U32(page.body_size);
+      if (compact) {
+        to.U8(page.width);
+        schema[field].layout() == Layout::kText ? to.Varint(page.entries) : to.U64(page.base);
+      }
       statistics[i].Encode(schema[field], summary);
     }
     to.String(AsText(summaries.bytes()));
@@ -73,6 +98,7 @@ Footer DecodeFooter(const Schema& schema, uint32_t rows, uint64_t data_size, Byt
   Decoder in = Decoder::Unseal(block, extent, kTag, path, kWhat);
   Footer footer;
   footer.chunks.reserve(schema.size());
+  footer.pages.reserve(block.size() / 32);
   for (const Field& field : schema) {
     Chunk& chunk = footer.chunks.emplace_back();
     chunk.page_shift = in.U8();
@@ -88,7 +114,6 @@ Footer DecodeFooter(const Schema& schema, uint32_t rows, uint64_t data_size, Byt
   }
   in.RequireEnd();
   in.Require(PlacePages(schema, footer) == data_size, "its pages do not fill the group");
-  footer.pages.shrink_to_fit();
   return footer;
 }
 

@@ -1,6 +1,7 @@
 // The last block of a row group. For each field in the schema's order:
 //
-//   | page shift | for each page: encoding, has nulls, head size, head CRC32C, [body size] |
+//   | page shift | for each page: encoding, has nulls, head size, head CRC32C, [body size],
+//     and if it is compact: width, and base or number of dictionary entries |
 //   | size of the statistics | for each page: its statistics |
 //
 // A page has 2^shift rows, a field's last page the rest. Offsets are not stored, since a group has no

@@ -12,7 +12,8 @@ namespace pagerecord {
 // A row group, ready to be written:   | heads | bodies ... | footer |
 struct EncodedGroup {
   Buffer heads;
-  std::vector<Bytes> bodies;  // views of the builder's own memory, a block field each
+  std::vector<Bytes> bodies;  // views of the builder's own memory, or of `narrowed`
+  std::vector<Buffer> narrowed;
   Buffer footer;
   Extent footer_extent;                // counted from the start of the group
   std::vector<Statistics> statistics;  // an item for each field

@@ -14,11 +14,8 @@ namespace {
 
 using Page = std::array<uint8_t, kIndexPageSize>;
 
-constexpr int kReservedBytes = 4;
-constexpr size_t kChecksumOffset = kIndexPageSize - kReservedBytes;
+constexpr size_t kChecksumOffset = kIndexPageSize - kIndexReservedBytes;
 constexpr size_t kSaltOffset = 60;
-// SQLite keeps the page at 1 GiB for locks. It never writes it, so that page has no checksum.
-constexpr uint64_t kLockPageOffset = uint64_t{1} << 30;
 
 }  // namespace
 
@@ -49,7 +46,7 @@ std::unique_ptr<CheckedDatabase> CheckedDatabase::Create(std::unique_ptr<File> f
   const Connection& connection = database->connection();
   if (base == nullptr) {
     connection.Execute(Concat("PRAGMA page_size = ", kIndexPageSize));
-    int reserved = database->checked_ ? kReservedBytes : 0;
+    int reserved = database->checked_ ? kIndexReservedBytes : 0;
     connection.Check(
         sqlite3_file_control(connection.handle(), "main", SQLITE_FCNTL_RESERVE_BYTES, &reserved));
   }
@@ -70,7 +67,7 @@ void CheckedDatabase::ReadPage(uint64_t offset, uint8_t* page) const {
   if (file_->Read(offset, {page, kIndexPageSize}) != kIndexPageSize) {
     Fail(ErrorKind::kCorruption, file_->path(), ": the index is truncated");
   }
-  if (checked_ && offset != kLockPageOffset &&
+  if (checked_ && offset != kIndexLockPageOffset &&
       Load<uint32_t>(page + kChecksumOffset) != Checksum(offset, page)) {
     Fail(ErrorKind::kCorruption, file_->path(), ": checksum mismatch in index page ",
          offset / kIndexPageSize + 1);
@@ -78,11 +75,16 @@ void CheckedDatabase::ReadPage(uint64_t offset, uint8_t* page) const {
 }
 
 void CheckedDatabase::WritePage(uint64_t offset, const uint8_t* page) const {
-  if (!checked_) return file_->Write(offset, {page, kIndexPageSize});
-  auto stamped = Load<Page>(page);
-  if (offset == 0) Store(&stamped[kSaltOffset], salt_);
-  Store(&stamped[kChecksumOffset], Checksum(offset, stamped.data()));
-  file_->Write(offset, stamped);
+  auto copy = Load<Page>(page);
+  WritePages(offset, copy);
+}
+
+void CheckedDatabase::WritePages(uint64_t offset, MutableBytes pages) const {
+  for (size_t at = 0; checked_ && at < pages.size(); at += kIndexPageSize) {
+    if (offset + at == 0) Store(&pages[kSaltOffset], salt_);
+    Store(&pages[at + kChecksumOffset], Checksum(offset + at, &pages[at]));
+  }
+  file_->Write(offset, pages);
 }
 
 void CheckedDatabase::VerifyAllPages() const {

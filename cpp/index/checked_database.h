@@ -47,6 +47,7 @@ class CheckedDatabase {
   // Whole pages, for SQLite's file layer. Writing fills in the checksum.
   void ReadPage(uint64_t offset, uint8_t* page) const;
   void WritePage(uint64_t offset, const uint8_t* page) const;
+  void WritePages(uint64_t offset, MutableBytes pages) const;
 
  private:
   CheckedDatabase(std::unique_ptr<File> file, uint32_t salt, Pages pages)
@@ -61,5 +62,8 @@ class CheckedDatabase {
 };
 
 constexpr size_t kIndexPageSize = 4096;
+constexpr int kIndexReservedBytes = 4;
+// SQLite keeps the page at 1 GiB for locks. It never writes it, so that page has no checksum.
+constexpr uint64_t kIndexLockPageOffset = uint64_t{1} << 30;
 
 }  // namespace pagerecord

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "index/index_trees.h"
 #include "index/row_inserter.h"
 #include "index/shard_index.h"
 #include "index/sql_types.h"
@@ -10,7 +11,8 @@
 namespace pagerecord {
 namespace {
 
-// Extending an index copies it. So a large one may lag, and queries scan the rows that it lacks.
+// Bringing an index up to date writes all of it. So a large one may lag, and queries scan the rows that it
+// lacks.
 constexpr uint64_t kAlwaysCurrentRows = 10000;
 constexpr uint64_t kMostLagRows = 100000;
 constexpr uint64_t kLagDivisor = 20;
@@ -61,9 +63,9 @@ void CreateTables(const Connection& connection, const Snapshot& snapshot) {
 // Made after the rows are in, when SQLite can sort them first.
 void CreateTrees(const Connection& connection, const Snapshot& snapshot) {
   for (const uint32_t field : snapshot.definition().index_fields) {
-    const std::string& name = snapshot.schema()[field].name();
-    connection.Execute("CREATE INDEX IF NOT EXISTS " + QuoteName("by_" + name) + " ON rows(" +
-                       QuoteName(name) + ")");
+    const Field& type = snapshot.schema()[field];
+    connection.Execute("CREATE INDEX IF NOT EXISTS " + QuoteName(TreeName(type)) + " ON rows(" +
+                       QuoteName(type.name()) + ")");
   }
 }
 
@@ -95,14 +97,16 @@ void WriteMeta(const Connection& connection, const Snapshot& snapshot, uint32_t 
   for (const auto& [key, value] : meta) insert.Start({key, value}).Step();
 }
 
-void Fill(const Connection& connection, const Snapshot& snapshot, uint32_t shard, const ShardIndex* base,
+void Fill(const CheckedDatabase& database, const Snapshot& snapshot, uint32_t shard, const ShardIndex* base,
           const Interrupt& interrupt) {
+  const Connection& connection = database.connection();
   const auto poll = [](void* data) { return GuardCallback(*static_cast<const Interrupt*>(data)); };
   sqlite3_progress_handler(connection.handle(), 100000, poll, const_cast<Interrupt*>(&interrupt));
   connection.Execute("BEGIN");
   if (base == nullptr) CreateTables(connection, snapshot);
   const Schema& schema = snapshot.schema();
-  const bool has_rows = !snapshot.definition().index_fields.empty();
+  const bool by_sqlite = !CanWriteTrees(snapshot.definition());
+  std::vector<GroupEntry> groups;
   std::vector<Statistics> statistics(schema.size());
   uint64_t rows = 0;
   RowInserter inserter(connection, "rows", 1 + snapshot.definition().index_fields.size());
@@ -113,13 +117,16 @@ void Fill(const Connection& connection, const Snapshot& snapshot, uint32_t shard
     for (size_t field = 0; field < schema.size(); ++field) {
       for (const Statistics& page : group.PageStatistics(field)) statistics[field].Merge(page);
     }
-    if (has_rows && (base == nullptr || number >= base->groups())) InsertRows(snapshot, group, inserter);
+    groups.push_back(entry);
+    if (by_sqlite && (base == nullptr || number >= base->groups())) InsertRows(snapshot, group, inserter);
   });
   inserter.Finish();
   CreateTrees(connection, snapshot);
   WriteStatistics(connection, schema, statistics);
   WriteMeta(connection, snapshot, shard, rows);
   connection.Execute("COMMIT");
+  if (!by_sqlite && !snapshot.definition().index_fields.empty())
+    WriteTrees(database, snapshot, groups, interrupt);
 }
 
 void Build(const Snapshot& snapshot, uint32_t shard, const ShardIndex* base, const Interrupt& interrupt) {
@@ -131,7 +138,7 @@ void Build(const Snapshot& snapshot, uint32_t shard, const ShardIndex* base, con
   try {
     const auto database = CheckedDatabase::Create(files.Open(staged, OpenMode::kCreate),
                                                   base != nullptr ? &base->database() : nullptr);
-    Fill(database->connection(), snapshot, shard, base, interrupt);
+    Fill(*database, snapshot, shard, base, interrupt);
     // After a power cut, an earlier write of a page would have a valid checksum too.
     database->file().Sync();
     files.Rename(staged, name);
@@ -144,7 +151,9 @@ void Build(const Snapshot& snapshot, uint32_t shard, const ShardIndex* base, con
 void Update(const Snapshot& snapshot, uint32_t shard, const Interrupt& interrupt) {
   try {
     const ShardIndex present(snapshot, shard);
-    if (!IsFreshEnough(snapshot, shard, present)) Build(snapshot, shard, &present, interrupt);
+    if (IsFreshEnough(snapshot, shard, present)) return;
+    // Writing trees anew is as quick as copying them and inserting a few rows.
+    Build(snapshot, shard, CanWriteTrees(snapshot.definition()) ? nullptr : &present, interrupt);
   } catch (const Error& error) {
     if (error.code() == ENOSPC) throw;
     Build(snapshot, shard, nullptr, interrupt);

@@ -7,8 +7,8 @@ namespace {
 
 // Each takes up to 400 KiB. Others are opened for one look-up.
 constexpr size_t kMostOpen = 128;
-// An index yields a row in the time that a scan tests dozens, so it is given up when many rows match.
-constexpr uint64_t kScanAbove = 32;
+// An index yields a row in the time that a scan tests hundreds, so it is given up when many rows match.
+constexpr uint64_t kScanAbove = 128;
 constexpr uint64_t kFewRows = 512;
 
 }  // namespace

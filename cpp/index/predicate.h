@@ -40,8 +40,10 @@ class Predicate {
 
  private:
   bool Passes(std::string_view text) const;
-  template <typename Use>
-  void WithTest(const RowGroup& group, const Use& use) const;
+  void ScanPage(const RowGroup& group, RowGroup::Place place, int64_t first_id,
+                std::vector<int64_t>& rows) const;
+  bool ScanNarrowed(const RowGroup::Place& place, const Statistics& bounds, int64_t first_id,
+                    std::vector<int64_t>& rows) const;
 
   const Field* type_;
   uint32_t field_;

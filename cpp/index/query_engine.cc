@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "index/sql_types.h"
+
 namespace pagerecord {
 namespace {
 
@@ -103,6 +105,23 @@ std::vector<ResultColumn> QueryEngine::Describe(const Query& query) {
   }
   Return(std::move(session));
   return columns;
+}
+
+void QueryEngine::FindEqual(uint32_t field, const SqlValue& value, const Rows& scope,
+                            const Interrupt& interrupt, Buffer& ids) {
+  const Field& type = table_->schema().at(field);
+  const auto key = type.layout() == Layout::kBlock ? std::nullopt : BoundingKey(type.type(), value, false);
+  if (!key) Fail(ErrorKind::kQuery, "the value is not of the field's type");
+  Search search;
+  search.predicates.emplace_back(type, field).AtLeast(*key);
+  search.predicates.back().AtMost(*key);
+  std::unique_ptr<Session> session = Borrow({});
+  for (RowCursor at(*table_, scope, std::move(search), session->rows.indexes, session->rows.counts,
+                    interrupt);
+       !at.done(); at.Next()) {
+    ids.Put(at.row());
+  }
+  Return(std::move(session));
 }
 
 SearchCounts QueryEngine::Run(const Query& query, const Interrupt& interrupt,

@@ -92,13 +92,6 @@ std::optional<uint64_t> BoundingNumber(Type type, const SqlValue& value, bool up
                                : KeyOfInteger(*integer);
 }
 
-SqlValue SqlValueOfNumber(Type type, uint64_t key) {
-  if (IsFloat(type)) return key == kNanKey ? SqlValue() : SqlValue(FloatOfKey(key));
-  if (type == Type::kDate || type == Type::kTimestamp) return FormatTime(type, IntegerOfKey(key));
-  if (type != Type::kUInt64) return IntegerOfKey(key);
-  return key < kSignBit ? SqlValue(static_cast<int64_t>(key)) : SqlValue(FormatLargeUnsigned(key));
-}
-
 }  // namespace
 
 std::string ColumnDeclaration(const Field& field) {
@@ -113,6 +106,13 @@ std::string ColumnDeclaration(const Field& field) {
   return QuoteName(field.name()) + " " + type;
 }
 
+SqlValue SqlValueOfNumber(Type type, uint64_t key) {
+  if (IsFloat(type)) return key == kNanKey ? SqlValue() : SqlValue(FloatOfKey(key));
+  if (type == Type::kDate || type == Type::kTimestamp) return FormatTime(type, IntegerOfKey(key));
+  if (type != Type::kUInt64) return IntegerOfKey(key);
+  return key < kSignBit ? SqlValue(static_cast<int64_t>(key)) : SqlValue(FormatLargeUnsigned(key));
+}
+
 SqlValue SqlValueOf(Type type, const Key& key) {
   return type == Type::kString || type == Type::kJson ? SqlValue(key.text)
                                                       : SqlValueOfNumber(type, key.number);
@@ -122,7 +122,7 @@ SqlValue SqlValueAt(const RowGroup& group, const Field& type, size_t field, uint
   const RowGroup::Place place = group.Find(field, row);
   if (place.IsNull()) return {};
   if (type.layout() == Layout::kText) return std::string(group.Text(field, place));
-  return SqlValueOfNumber(type.type(), KeyAt(type.type(), place.Fixed(type.width())));
+  return SqlValueOfNumber(type.type(), place.Key(type.type()));
 }
 
 SqlValue SqlValueAt(const Column& column, const Field& type, size_t row) {

@@ -21,6 +21,7 @@ namespace pagerecord {
 std::string ColumnDeclaration(const Field& field);
 
 SqlValue SqlValueOf(Type type, const Key& key);
+SqlValue SqlValueOfNumber(Type type, uint64_t key);
 
 // A scalar field's value in one row of a group.
 SqlValue SqlValueAt(const RowGroup& group, const Field& type, size_t field, uint32_t row);

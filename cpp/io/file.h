@@ -44,6 +44,13 @@ class File {
   virtual size_t Read(uint64_t offset, MutableBytes into) = 0;
 
   virtual void Write(uint64_t offset, Bytes data) = 0;
+  // The pieces one after another, in as few writes as may be.
+  virtual void WriteAll(uint64_t offset, std::span<const Bytes> pieces) {
+    for (const Bytes piece : pieces) {
+      if (!piece.empty()) Write(offset, piece);
+      offset += piece.size();
+    }
+  }
   virtual void Truncate(uint64_t size) = 0;
 
   // Returns once all that was written is on disk. After a failure nothing is known of those writes,

@@ -1,9 +1,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <optional>
+#include <vector>
 
 #include "io/descriptor.h"
 #include "io/file.h"
@@ -40,14 +42,25 @@ class LocalFile final : public File {
     return done;
   }
 
-  void Write(uint64_t offset, Bytes data) override {
+  void Write(uint64_t offset, Bytes data) override { WriteAll(offset, {&data, 1}); }
+
+  void WriteAll(uint64_t offset, std::span<const Bytes> pieces) override {
+    constexpr size_t kMostPieces = 1024;
+    std::vector<iovec> all;
+    for (const Bytes piece : pieces) {
+      if (!piece.empty()) all.push_back({const_cast<uint8_t*>(piece.data()), piece.size()});
+    }
     Change([&](int number) {
-      for (size_t done = 0; done < data.size();) {
+      for (std::span rest(all); !rest.empty();) {
         const ssize_t count = RetryInterrupted([&] {
-          return pwrite(number, &data[done], data.size() - done, static_cast<off_t>(offset + done));
+          return pwritev(number, rest.data(), static_cast<int>(std::min(rest.size(), kMostPieces)),
+                         static_cast<off_t>(offset));
         });
         if (count < 0) FailErrno(path(), "write");
-        done += static_cast<size_t>(count);
+        auto done = static_cast<size_t>(count);
+        offset += done;
+        for (; !rest.empty() && done >= rest[0].iov_len; rest = rest.subspan(1)) done -= rest[0].iov_len;
+        if (done > 0) rest[0] = {static_cast<uint8_t*>(rest[0].iov_base) + done, rest[0].iov_len - done};
       }
     });
   }

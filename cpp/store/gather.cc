@@ -88,7 +88,9 @@ void Gather::StartReadingIfCold(size_t column, size_t count) const {
   const auto cold = [&](size_t i) {
     return sources[i].present && !cells[i].group->file().IsLoaded(sources[i].offset);
   };
-  if (count < kColdRows || (!cold(count / 2) && !cold(count - 1))) return;
+  const bool few =
+      count < kColdRows && static_cast<uint64_t>(columns_[column].offsets.as<int64_t>()[count]) < kTaskBytes;
+  if (few || (!cold(count / 2) && !cold(count - 1))) return;
   for (size_t i = 0; i < count;) {
     const DataFile& file = cells[i].group->file();
     const uint64_t start = sources[i].offset;

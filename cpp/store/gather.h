@@ -27,6 +27,8 @@ class Gather {
   // In the order of `fields`. The caller may take the buffers.
   std::span<Column> columns() { return {columns_.data(), fields_.size()}; }
 
+  size_t rows() const { return rows_; }
+
   // How many of the planned rows fit in this many bytes of text and block values; at least one.
   size_t RowsWithin(uint64_t bytes) const;
 

@@ -1,6 +1,7 @@
 #include "store/group_appender.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "base/thread_pool.h"
@@ -14,6 +15,34 @@ constexpr uint64_t kSmallestGroup = 8192;
 // A smaller group is written sooner than a thread starts.
 constexpr size_t kBackgroundBytes = 128 << 10;
 
+// Linux caches a file in pieces as large as the aligned writes that made them, up to this size. Those are
+// cheaper to write, and each is mapped by one fault and one entry of the processor's TLB.
+constexpr uint64_t kHugePage = 2 << 20;
+
+// Writes the pieces up to one multiple of kHugePage after another, and has the disk start on each whole one.
+// It then works while rows still arrive, and the commit's sync finds little left.
+// With `pad`, zeros fill up the last one, for the next group to write over.
+void WriteInHugePages(File& file, uint64_t offset, std::span<const Bytes> pieces, bool pad) {
+  static const std::array<uint8_t, 16384> kZeros{};
+  std::vector<Bytes> held;
+  uint64_t end = offset;
+  const auto hold = [&](Bytes piece) {
+    held.push_back(piece.first(std::min(piece.size(), kHugePage - end % kHugePage)));
+    end += held.back().size();
+    return piece.subspan(held.back().size());
+  };
+  for (Bytes piece : pieces) {
+    while (!piece.empty()) {
+      piece = hold(piece);
+      if (end % kHugePage != 0) continue;
+      file.WriteAll(std::exchange(offset, end), std::exchange(held, {}));
+      file.StartWriteBack(end - kHugePage, kHugePage);
+    }
+  }
+  while (pad && end % kHugePage != 0) hold(kZeros);
+  if (!held.empty()) file.WriteAll(offset, held);
+}
+
 }  // namespace
 
 GroupAppender::GroupAppender(const Schema& schema, const std::vector<std::unique_ptr<File>>& files,
@@ -21,6 +50,7 @@ GroupAppender::GroupAppender(const Schema& schema, const std::vector<std::unique
     : schema_(schema),
       files_(files),
       progress_(std::move(start)),
+      padded_(files.size()),
       page_size_(page_size),
       builder_(std::make_shared<GroupBuilder>(schema)) {
   ChooseGroupSize();
@@ -41,8 +71,9 @@ void GroupAppender::SetPageSize(uint32_t page_size) {
 void GroupAppender::ChooseGroupSize() {
   const std::vector<uint64_t>& sizes = progress_.shard_sizes;
   const uint64_t mean = std::reduce(sizes.begin(), sizes.end()) / sizes.size();
-  group_size_ =
-      sizes.size() == 1 ? page_size_ : std::min<uint64_t>(page_size_, std::max(mean / 4, kSmallestGroup));
+  // A single shard starts small too, so that the disk has work soon.
+  group_size_ = std::min<uint64_t>(
+      page_size_, sizes.size() == 1 ? std::max(mean, kHugePage) : std::max(mean / 4, kSmallestGroup));
 }
 
 bool GroupAppender::full() const {
@@ -64,12 +95,12 @@ void GroupAppender::Flush() {
   std::swap(builder_, flushed_);
   builder_->Truncate(0);
   const GroupBuilder* group = flushed_.get();
-  if (group->bytes() < kBackgroundBytes || ThreadCount() == 1) return Write(*group);
+  if (group->bytes() < kBackgroundBytes || ThreadCount() == 1) return Write(*group, true);
   // Deferred, if no thread is to be had.
-  writing_ = std::async(std::launch::async | std::launch::deferred, [this, group] { Write(*group); });
+  writing_ = std::async(std::launch::async | std::launch::deferred, [this, group] { Write(*group, true); });
 }
 
-void GroupAppender::Write(const GroupBuilder& builder) {
+void GroupAppender::Write(const GroupBuilder& builder, bool more_to_come) {
   const EncodedGroup group = EncodeGroup(builder);
   const auto shortest = std::ranges::min_element(progress_.shard_sizes);
   GroupEntry entry;
@@ -78,16 +109,13 @@ void GroupAppender::Write(const GroupBuilder& builder) {
   entry.offset = *shortest;
   entry.footer = group.footer_extent;
   entry.footer.offset += entry.offset;
-  File& file = *files_[entry.shard];
-  const auto append = [&](Bytes bytes) {
-    if (!bytes.empty()) file.Write(*shortest, bytes);
-    *shortest += bytes.size();
-  };
-  append(group.heads.bytes());
-  for (const Bytes body : group.bodies) append(body);
-  append(group.footer.bytes());
-  // The disk then works while rows still arrive, and the commit's sync finds little left.
-  if (builder.bytes() >= kBackgroundBytes) file.StartWriteBack(entry.offset, *shortest - entry.offset);
+  std::vector<Bytes> pieces{group.heads.bytes()};
+  pieces.insert(pieces.end(), group.bodies.begin(), group.bodies.end());
+  pieces.push_back(group.footer.bytes());
+  const bool pad = more_to_come && group.footer_extent.end() >= kHugePage / 4;
+  if (pad) padded_[entry.shard] = true;
+  WriteInHugePages(*files_[entry.shard], entry.offset, pieces, pad);
+  *shortest = entry.footer.end();
   progress_.groups.push_back(entry);
   for (size_t field = 0; field < schema_.size(); ++field)
     progress_.statistics[field].Merge(group.statistics[field]);
@@ -95,8 +123,12 @@ void GroupAppender::Write(const GroupBuilder& builder) {
 
 GroupAppender::Progress& GroupAppender::Finish() {
   Wait();
-  if (builder_->rows() > 0) Write(*builder_);
+  if (builder_->rows() > 0) Write(*builder_, false);
   builder_->Truncate(0);
+  for (size_t shard = 0; shard < files_.size(); ++shard) {
+    if (padded_[shard]) files_[shard]->Truncate(progress_.shard_sizes[shard]);
+    padded_[shard] = false;
+  }
   ChooseGroupSize();
   Mark();
   return progress_;

@@ -55,13 +55,14 @@ class GroupAppender {
     std::shared_ptr<GroupBuilder> builder;  // the one that holds the rows from before the mark, if any
   };
 
-  void Write(const GroupBuilder& builder);
+  void Write(const GroupBuilder& builder, bool more_to_come);
   void Wait();
   void ChooseGroupSize();
 
   const Schema& schema_;
   const std::vector<std::unique_ptr<File>>& files_;
-  Progress progress_;  // belongs to the other thread while `writing_` is valid
+  Progress progress_;         // belongs to the other thread while `writing_` is valid
+  std::vector<bool> padded_;  // likewise: the shards that have zeros after their last group
   uint32_t page_size_;
   uint64_t group_size_ = 0;
   std::shared_ptr<GroupBuilder> builder_;

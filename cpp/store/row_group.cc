@@ -1,44 +1,65 @@
 #include "store/row_group.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/crc32c.h"
+#include "format/narrowing.h"
 
 namespace pagerecord {
 namespace {
 
 const RowGroup& GroupOf(const Cell& cell) { return static_cast<const RowGroup&>(*cell.group); }
 
+// Rows whose pages are looked up, and their entries asked for, before any entry is used.
+constexpr size_t kPlaceStep = 256;
+using Places = std::span<const RowGroup::Place>;
+
 template <typename T>
-void CopyFixed(size_t field, std::span<const Cell> cells, T* values, uint8_t* is_null) {
-  for (const Cell& cell : cells) {
-    const RowGroup::Place place = GroupOf(cell).Find(field, cell.row);
-    *values++ = Load<T>(place.Fixed(sizeof(T)));
-    if (is_null != nullptr) *is_null++ = place.IsNull() ? 1 : 0;
+void CopyFixed(Places places, T* values, uint8_t* is_null) {
+  for (const RowGroup::Place& place : places) *values++ = static_cast<T>(place.page.Bits(place.row));
+  if (is_null == nullptr) return;
+  values -= places.size();
+  for (size_t i = 0; i < places.size(); ++i) {
+    is_null[i] = places[i].IsNull() ? 1 : 0;
+    if (is_null[i] != 0) values[i] = 0;
   }
 }
 
-void PlanColumn(const Field& field, size_t number, std::span<const Cell> cells, Column& out, size_t first) {
+// A short loop that only asks for each row's entry lets the cache misses overlap.
+void FindPlaces(const Field& field, size_t number, std::span<const Cell> cells, RowGroup::Place* places) {
+  const auto find = [&](const auto& address) {
+    for (const Cell& cell : cells) {
+      *places = GroupOf(cell).Find(number, cell.row);
+      __builtin_prefetch(address(*places++));
+    }
+  };
+  if (field.layout() == Layout::kFixed)
+    return find([](const auto& at) { return at.page.FixedAddress(at.row); });
+  if (field.layout() == Layout::kText)
+    return find([](const auto& at) { return at.page.TextAddress(at.row); });
+  find([stride = BlockStride(field)](const auto& at) { return at.page.head + at.row * stride + 4; });
+}
+
+void PlanColumn(const Field& field, size_t number, std::span<const Cell> cells, Places places, Column& out,
+                size_t first) {
   uint8_t* is_null = field.nullable() ? out.is_null.data() + first : nullptr;
   if (field.layout() == Layout::kFixed) {
     switch (field.width()) {
       case 1:
-        return CopyFixed(number, cells, out.values.as<uint8_t>() + first, is_null);
+        return CopyFixed(places, out.values.as<uint8_t>() + first, is_null);
       case 2:
-        return CopyFixed(number, cells, out.values.as<uint16_t>() + first, is_null);
+        return CopyFixed(places, out.values.as<uint16_t>() + first, is_null);
       case 4:
-        return CopyFixed(number, cells, out.values.as<uint32_t>() + first, is_null);
+        return CopyFixed(places, out.values.as<uint32_t>() + first, is_null);
       default:
-        return CopyFixed(number, cells, out.values.as<uint64_t>() + first, is_null);
+        return CopyFixed(places, out.values.as<uint64_t>() + first, is_null);
     }
   }
-  // A short loop that only asks for each row's entry lets the cache misses overlap.
-  const size_t stride = field.layout() == Layout::kText ? sizeof(uint32_t) : BlockStride(field);
-  for (const Cell& cell : cells) __builtin_prefetch(GroupOf(cell).Find(number, cell.row).Fixed(stride));
   const size_t rank = field.shape().size();
   int64_t* shape = rank == 0 ? nullptr : out.shapes.as<int64_t>() + first * rank;
   for (const Cell& cell : cells) {
-    const RowGroup::Place place = GroupOf(cell).Find(number, cell.row);
+    const RowGroup::Place& place = places[static_cast<size_t>(&cell - cells.data())];
     Source source{};
     if (place.IsNull()) {
       source.size = static_cast<uint32_t>(field.fixed_size());
@@ -66,38 +87,43 @@ RowGroup::RowGroup(const Schema& schema, const Shard& shard, const GroupEntry& e
       shard_(shard),
       entry_(entry),
       footer_block_(shard.ReadBlock(entry.footer)) {
+  Footer footer;
   try {
-    footer_ = DecodeFooter(schema, entry.rows, entry.footer.offset - entry.offset, footer_block_.bytes(),
-                           entry.footer, shard.path());
+    footer = DecodeFooter(schema, entry.rows, entry.footer.offset - entry.offset, footer_block_.bytes(),
+                          entry.footer, shard.path());
   } catch (const Error& error) {
     shard_.CheckUnchanged();
     Fail(error.kind(), error.what(), " (rows ", entry.first_row, " to ", entry.first_row + entry.rows - 1,
          ")");
   }
-  heads_ = decltype(heads_)(footer_.pages.size());
-  memory_ = sizeof(RowGroup) + footer_block_.capacity() + footer_.chunks.size() * sizeof(Chunk);
-  for (const PageEntry& page : footer_.pages) {
-    memory_ += sizeof(PageEntry) + sizeof(void*) + (shard_.mapped() == nullptr ? page.head_size : 0);
+  chunks_ = std::move(footer.chunks);
+  pages_ = decltype(pages_)(footer.pages.size());
+  memory_ = sizeof(RowGroup) + footer_block_.capacity() + chunks_.size() * sizeof(Chunk);
+  for (size_t i = 0; i < pages_.size(); ++i) {
+    pages_[i].entry = footer.pages[i];
+    memory_ += sizeof(Page) + (shard_.mapped() == nullptr ? footer.pages[i].head_size : 0);
   }
 }
 
 RowGroup::~RowGroup() {
   if (shard_.mapped() != nullptr) return;
-  for (const auto& head : heads_) delete[] head.load();
+  for (const Page& page : pages_) delete[] page.head.load();
 }
 
-const uint8_t* RowGroup::LoadHead(size_t field, uint32_t page) const {
-  const PageEntry& wanted = footer_.pages[page];
+// In a mapping, the seal of the footer provides the slack.
+const uint8_t* RowGroup::LoadHead(size_t field, const Page& page) const {
+  static_assert(kSealSize >= kHeadSlack);
+  const PageEntry& wanted = page.entry;
   const uint64_t offset = entry_.offset + wanted.head_offset;
   std::unique_ptr<uint8_t[]> copy;  // NOLINT(modernize-avoid-c-arrays)
   if (shard_.mapped() == nullptr) {
-    copy.reset(new uint8_t[wanted.head_size]);
+    copy.reset(new uint8_t[wanted.head_size + kHeadSlack]());
     shard_.Read(offset, {copy.get(), wanted.head_size});
   }
   const uint8_t* head = copy ? copy.get() : shard_.mapped() + offset;
   if (Crc32c({head, wanted.head_size}) != wanted.crc) FailPage(field, &wanted, "checksum mismatch");
   const uint8_t* present = nullptr;
-  if (!heads_[page].compare_exchange_strong(present, head)) return present;
+  if (!page.head.compare_exchange_strong(present, head)) return present;
   return copy ? copy.release() : head;
 }
 
@@ -106,7 +132,10 @@ Source RowGroup::Block(size_t field, const Place& place, int64_t* shape) const {
   const size_t stride = BlockStride(type);
   const ValueRange range = place.page.BlockRange(place.row, stride);
   if (!range.valid) FailPage(field, place.page.entry, "invalid offsets");
+  uint64_t bytes = range.size;
   if (type.is_array()) {
+    // Widths are powers of two.
+    bytes <<= std::countr_zero(type.width()) - std::countr_zero(place.page.entry->width);
     // The product leaves out zeros, and is capped so that it cannot overflow.
     uint64_t product = type.width();
     bool empty = false;
@@ -118,19 +147,36 @@ Source RowGroup::Block(size_t field, const Place& place, int64_t* shape) const {
       empty = empty || size == 0;
       product = std::min(product * static_cast<uint64_t>(std::max<int64_t>(size, 1)), kMaxValueSize + 1);
     }
-    if (product > kMaxValueSize || (empty ? 0 : product) != range.size) {
+    if (product > kMaxValueSize || (empty ? 0 : product) != bytes) {
       FailPage(field, place.page.entry, "invalid shape");
     }
   }
   const uint64_t offset = entry_.offset + place.page.entry->body_offset + range.offset;
   const uint8_t* address = shard_.mapped() != nullptr ? shard_.mapped() + offset : nullptr;
-  return {address, offset, range.size, range.size, place.page.BlockChecksum(place.row, stride), true};
+  return {
+      address, offset, range.size, static_cast<uint32_t>(bytes), place.page.BlockChecksum(place.row, stride),
+      true};
 }
 
 void RowGroup::Plan(std::span<const Cell> cells, std::span<const uint32_t> fields, std::span<Column> columns,
                     size_t first) const {
-  for (size_t i = 0; i < fields.size(); ++i)
-    PlanColumn(schema_[fields[i]], fields[i], cells, columns[i], first);
+  std::array<Place, kPlaceStep> places;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  for (; !cells.empty(); first += kPlaceStep) {
+    const auto some = cells.first(std::min(cells.size(), kPlaceStep));
+    cells = cells.subspan(some.size());
+    // Few rows take several fields at a time, or each field would wait for memory in its turn.
+    const size_t together = kPlaceStep / some.size();
+    for (size_t begin = 0; begin < fields.size(); begin += together) {
+      const size_t count = std::min(together, fields.size() - begin);
+      for (size_t i = 0; i < count; ++i) {
+        FindPlaces(schema_[fields[begin + i]], fields[begin + i], some, &places[i * some.size()]);
+      }
+      for (size_t i = 0; i < count; ++i) {
+        PlanColumn(schema_[fields[begin + i]], fields[begin + i], some,
+                   {&places[i * some.size()], some.size()}, columns[begin + i], first);
+      }
+    }
+  }
 }
 
 void RowGroup::Read(size_t field, uint32_t row, const Source& source, uint8_t* to) const {
@@ -138,17 +184,48 @@ void RowGroup::Read(size_t field, uint32_t row, const Source& source, uint8_t* t
     std::memcpy(to, source.address, source.size);
     return;
   }
-  shard_.Copy(source.offset, {to, source.size});
-  if (Crc32c({to, source.size}) != source.crc) FailRows(field, row, 1, "checksum mismatch");
+  uint32_t crc = 0;
+  if (source.stored_size != source.size) {
+    crc = ReadNarrowed(field, row, source, to);
+  } else if (source.address != nullptr) {
+    crc = CopyWithCrc32c(to, {source.address, source.size});
+  } else {
+    shard_.Read(source.offset, {to, source.size});
+    crc = Crc32c({to, source.size});
+  }
+  if (crc != source.crc) FailRows(field, row, 1, "checksum mismatch");
+}
+
+// Returns the checksum of the stored bytes. What is widened is the copy that the checksum was taken of.
+uint32_t RowGroup::ReadNarrowed(size_t field, uint32_t row, const Source& source, uint8_t* to) const {
+  const PageEntry& page = *Find(field, row).page.entry;
+  const size_t width = schema_[field].width();
+  Buffer unmapped;
+  if (source.address == nullptr) {
+    unmapped.Resize(source.stored_size);
+    shard_.Read(source.offset, unmapped.mutable_bytes());
+  }
+  alignas(64) std::array<uint8_t, 4096> piece;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  uint32_t crc = 0;
+  for (Bytes rest(source.address != nullptr ? source.address : unmapped.data(), source.stored_size);
+       !rest.empty();) {
+    const size_t size = std::min(rest.size(), piece.size());
+    crc = CopyWithCrc32c(piece.data(), rest.first(size), crc);
+    Widen({piece.data(), size}, {page.base, page.width}, width, to);
+    to += (size >> std::countr_zero(page.width)) * width;
+    rest = rest.subspan(size);
+  }
+  return crc;
 }
 
 std::vector<Statistics> RowGroup::PageStatistics(size_t field) const {
-  return DecodePageStatistics(schema_[field], footer_.chunks[field], footer_block_.bytes(), shard_.path());
+  return DecodePageStatistics(schema_[field], chunks_[field], footer_block_.bytes(), shard_.path());
 }
 
 void RowGroup::FailPage(size_t field, const PageEntry* page, const char* fault) const {
-  const Chunk& pages = footer_.chunks[field];
-  const auto number = static_cast<uint64_t>(page - &footer_.pages[pages.first_page]);
+  const Chunk& pages = chunks_[field];
+  uint64_t number = 0;
+  while (&pages_[pages.first_page + number].entry != page) ++number;
   FailRows(field, number << pages.page_shift, page->rows, fault);
 }
 

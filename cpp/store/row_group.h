@@ -23,7 +23,11 @@ class RowGroup final : public Group {
     uint32_t row;
 
     bool IsNull() const { return page.IsNull(row); }
-    const uint8_t* Fixed(size_t width) const { return page.head + row * width; }
+    // Of a fixed-width value that is not null.
+    uint64_t Key(Type type) const {
+      const uint64_t bits = page.Bits(row);
+      return KeyAt(type, reinterpret_cast<const uint8_t*>(&bits));
+    }
   };
 
   // Reads the footer.
@@ -34,16 +38,16 @@ class RowGroup final : public Group {
 
   const Shard& shard() const { return shard_; }
   const GroupEntry& entry() const { return entry_; }
-  const Chunk& chunk(size_t field) const { return footer_.chunks[field]; }
+  const Chunk& chunk(size_t field) const { return chunks_[field]; }
 
   // `row` counts from the start of the group.
   Place Find(size_t field, uint32_t row) const {
-    const Chunk& pages = footer_.chunks[field];
-    const uint32_t page = pages.first_page + (row >> pages.page_shift);
-    const uint8_t* head = heads_[page].load(std::memory_order_acquire);
+    const Chunk& pages = chunks_[field];
+    const Page& page = pages_[pages.first_page + (row >> pages.page_shift)];
+    const uint8_t* head = page.head.load(std::memory_order_acquire);
     if (head == nullptr) [[unlikely]]
       head = LoadHead(field, page);
-    return {{&footer_.pages[page], head}, row & ((uint32_t{1} << pages.page_shift) - 1)};
+    return {{&page.entry, head}, row & ((uint32_t{1} << pages.page_shift) - 1)};
   }
 
   std::string_view Text(size_t field, const Place& place) const {
@@ -65,17 +69,24 @@ class RowGroup final : public Group {
   size_t memory() const { return memory_; }
 
  private:
-  const uint8_t* LoadHead(size_t field, uint32_t page) const;
+  // One cache line.
+  struct alignas(64) Page {
+    // Null until verified. It points into the shard's mapping, or without one to an owned copy.
+    mutable std::atomic<const uint8_t*> head{nullptr};
+    PageEntry entry;
+  };
+
+  const uint8_t* LoadHead(size_t field, const Page& page) const;
+  uint32_t ReadNarrowed(size_t field, uint32_t row, const Source& source, uint8_t* to) const;
   [[noreturn]] void FailPage(size_t field, const PageEntry* page, const char* fault) const;
   [[noreturn]] void FailRows(size_t field, uint64_t first, uint64_t count, const char* fault) const;
 
+  std::vector<Chunk> chunks_;
+  std::vector<Page> pages_;
   const Schema& schema_;
   const Shard& shard_;
   GroupEntry entry_;
   Buffer footer_block_;
-  Footer footer_;
-  // Null until verified. They point into the shard's mapping, or without one to owned copies.
-  mutable std::vector<std::atomic<const uint8_t*>> heads_;
   size_t memory_ = 0;
 };
 

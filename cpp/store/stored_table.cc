@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <stdexcept>
+#include <tuple>
 
 #include "io/guarded_mapping.h"
 
@@ -86,13 +87,18 @@ void StoredTable::Locate(const Rows& rows, Cell* cells, Pins& pins) const {
   const uint64_t total = this->rows();
   std::array<uint64_t, kStep> groups;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   uint64_t round = 0;
+  uint64_t number = 0;
+  const GroupEntry* entry = nullptr;
   for (uint64_t done = 0; done < rows.count; done += kStep, cells += kStep) {
     const uint64_t count = std::min(kStep, rows.count - done);
     // Finding a row may read a file, so that comes first, without the lock.
     for (uint64_t i = 0; i < count; ++i) {
       const uint64_t row = rows[done + i];
       if (row >= total) throw std::out_of_range(Concat("there is no row ", static_cast<int64_t>(row)));
-      const auto [number, entry] = snapshot_->FindRow(row);
+      // Rows in order stay within a group for long.
+      if (rows.list != nullptr || entry == nullptr || row - entry->first_row >= entry->rows) {
+        std::tie(number, entry) = snapshot_->FindRow(row);
+      }
       groups[i] = number;
       cells[i].row = static_cast<uint32_t>(row - entry->first_row);
     }

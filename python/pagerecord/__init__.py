@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from . import _threads
+from ._threads import set_threads
 from .api import convert, from_arrays, write
 from .api import open as open
 from .errors import (
@@ -53,10 +53,11 @@ __all__ = [
     "from_generator",
     "interleave",
     "mix",
+    "set_threads",
     "write",
 ]
 
-_threads.configure()
+set_threads(None)
 
 
 def __getattr__(name: str) -> Any:

@@ -30,7 +30,7 @@ std::vector<uint8_t> Noise(size_t size) {
 TEST(Crc32cGivesTheKnownValues) {
   std::vector<uint8_t> rising(32);
   std::iota(rising.begin(), rising.end(), 0);
-  for (const auto crc : {Crc32c, Crc32cPortable, BitByBit}) {
+  for (const auto crc : {Crc32c, BitByBit}) {
     CHECK(crc({}, 0) == 0);
     CHECK(crc(AsBytes("123456789"), 0) == 0xE3069283);
     CHECK(crc(std::vector<uint8_t>(32, 0), 0) == 0x8A9136AA);
@@ -41,7 +41,8 @@ TEST(Crc32cGivesTheKnownValues) {
 }
 
 TEST(Crc32cAgreesAtEveryLengthAlignmentAndSeed) {
-  std::cout << "running on " << Crc32cImplementation() << '\n';
+  for (const Crc32cImplementation& one : Crc32cImplementations())
+    std::cout << "running on " << one.name << '\n';
   // Past two rounds of the widest lanes, and one of each narrower kind.
   constexpr size_t kLongest = 7200;
   const std::vector<uint8_t> noise = Noise(kLongest + 8);
@@ -50,8 +51,12 @@ TEST(Crc32cAgreesAtEveryLengthAlignmentAndSeed) {
       uint32_t expected = seed;
       for (size_t size = 0; size < kLongest; ++size) {
         const Bytes data = Bytes(noise).subspan(start, size);
-        CHECK(Crc32c(data, seed) == expected, size, " bytes from ", start, ", seed ", seed);
-        CHECK(Crc32cPortable(data, seed) == expected, size, " bytes from ", start, ", seed ", seed);
+        for (const Crc32cImplementation& one : Crc32cImplementations()) {
+          std::vector<uint8_t> copy(size + 2, 0xEE);
+          CHECK(one.sum(nullptr, data, seed) == expected && one.copy(&copy[1], data, seed) == expected,
+                one.name, ": ", size, " bytes from ", start, ", seed ", seed);
+          CHECK(AsText(copy) == "\xEE" + std::string(AsText(data)) + "\xEE", one.name, ": ", size, " bytes");
+        }
         expected = BitByBit(Bytes(noise).subspan(start + size, 1), expected);
       }
     }

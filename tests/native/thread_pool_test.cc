@@ -73,6 +73,40 @@ TEST(ParallelForNestsAndServesSeveralCallers) {
   CHECK(sum == size_t{4} * 50 * 45);
 }
 
+TEST(TasksRunOnceAndKeepTheirErrorsApart) {
+  for (const size_t threads : {1U, 2U, 5U}) {
+    const ScopedThreads scope(threads);
+    std::atomic<int> runs{0};
+    Task failing([](size_t) { Fail(ErrorKind::kCorruption, "this one"); });
+    Task nesting([&](size_t) { ParallelFor(10, [&](size_t) { ++runs; }); });
+    for (int round = 1; round <= 300; ++round) {
+      failing.Start();
+      nesting.Start();
+      nesting.Wait();
+      CHECK(runs == 10 * round);
+      CheckThrows(ErrorKind::kCorruption, "this one", [&] { failing.Wait(); });
+    }
+  }
+}
+
+TEST(ATaskRunsWithoutItsOwnerAndNotAfterItIsCancelled) {
+  const ScopedThreads scope(2);
+  std::atomic<int> steps{0};
+  Task task([&](size_t) {
+    ++steps;
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+    ++steps;
+  });
+  for (task.Start(); !task.ended();) std::this_thread::yield();
+  CHECK(steps == 2);
+  for (int round = 0; round < 300; ++round) {
+    task.Start();
+    std::this_thread::sleep_for(std::chrono::microseconds(round % 3 * 20));
+    task.Cancel();
+    CHECK(steps % 2 == 0);
+  }
+}
+
 TEST(ParallelForHasThreadsAgainAfterAFork) {
   const ScopedThreads scope(3);
   CHECK(RunTogether(3));

@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch.utils.data import IterableDataset, get_worker_info
 
-from .. import _core
 from .._arguments import whole_number
+from .._threads import leave_threads_to_workers
 from ..errors import UsageError
 from ..pipeline.iterator import DataIterator, check_state, make_state
 from ..pipeline.node import Run
@@ -155,7 +155,7 @@ class TorchDataset(IterableDataset[Any]):  # type: ignore[misc]
                     "a DataLoader's workers cannot use a device; iterate to_torch(device=...) itself"
                 )
             whole_number("num_workers", workers, 1, _MOST_WORKERS)
-            _core.set_threads(1)  # The workers are the parallelism.
+            leave_threads_to_workers()
         epoch = self._shared.setting()[1]
         is_second_pass = worker == 0 and bool(self._shared.finished[0])
         position = self._shared.start_pass(worker, workers, epoch)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from .calls import blame, checked_function
 from .collate import EVERY_FIELD, collate, common_hints, tuple_like
 from .fingerprint import function_name
 from .node import Element, Elements, Node, Run
-from .plan import SKIPPED, Origins, Plan, Positions, Row, State, as_array
+from .plan import SKIPPED, Feed, Origins, Plan, Positions, Row, State, as_array
 
 Shape = int | tuple[int, ...]
 
@@ -62,7 +62,7 @@ class Batch(Node):
 
     def settings(self, exact: bool) -> str:
         parts = [str(self.rows), "drop_remainder" if self.drop_remainder else ""]
-        if self._pad_all is not None or self._fills:
+        if self.pads:
             parts.append(f"pad={self._pad_all} {self._fills} {self._pad_to}")
         if self._collate is not None:
             parts.append(function_name(self._collate, exact))
@@ -71,6 +71,10 @@ class Batch(Node):
     @property
     def is_custom(self) -> bool:
         return self._collate is not None
+
+    @property
+    def pads(self) -> bool:
+        return self._pad_all is not None or bool(self._fills)
 
     def combine(self, rows: Sequence[Row], ids: Callable[[], Sequence[int]]) -> Row:
         rows = [row for row in rows if row[0] is not SKIPPED]
@@ -87,7 +91,7 @@ class Batch(Node):
             raise blame(error, self._collate, ids()[0], batched=True)  # noqa: B904
 
     def pad(self, row: Row) -> Row:
-        if self._pad_all is None and not self._fills:
+        if not self.pads:
             return row
         batch, hints = row
         names = (
@@ -170,6 +174,24 @@ class _Batches(Plan):
         if len(positions) > 1:
             return [self.rows(positions[at : at + 1])[0] for at in range(len(positions))]
         return [node.combine(self._source.rows(members), lambda: self._source.locate(members).ids.tolist())]
+
+    def feed(self, pieces: Iterator[Positions], size: int) -> Feed | None:
+        node = self._node
+        if size or node.is_custom:
+            return None
+        feed = self._source.feed(map(self._members, self._ending_with_last(pieces)), node.rows)
+        if feed is None or not node.pads:
+            return feed
+        return ([node.pad((batch, {}))[0] for batch in batches] for batches in feed)
+
+    def _ending_with_last(self, pieces: Iterator[Positions]) -> Iterator[Positions]:
+        """Cut after the last batch, wherever it comes, since it may be short."""
+        for piece in pieces:
+            if isinstance(piece, range) and piece.step > 0:
+                yield piece
+            else:
+                array = as_array(piece)
+                yield from filter(len, np.split(array, np.flatnonzero(array == self.size - 1) + 1))
 
     def locate(self, positions: Positions, whole: bool = False) -> Origins:
         return self._source.locate(

@@ -6,30 +6,44 @@ import contextlib
 import functools
 import json
 import operator
-import warnings
 import weakref
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from typing import Any, NoReturn, TypeAlias
 
+from .. import _core
 from .._arguments import show, whole_number
+from .._warnings import warn
 from ..errors import ArgumentTypeError, CorruptionError, UsageError
 from .fingerprint import describe, describe_data, digest, shorten
 from .node import Elements, Node, Pin, Resources, Run
-from .plan import ENDLESS, SKIPPED, Plan, State
+from .plan import ENDLESS, SKIPPED, Feed, Plan, Positions, State
 
 __all__ = ["DataIterator"]
 
 _FORMAT = 1
+_PIECE_STEPS = 4
 _KEYS = {"format", "data", "pipeline", "epoch", "position", "checksum"}
 # Some elements, and a function from how many of them are delivered, at least one, to the state.
-_Chunks: TypeAlias = Generator[tuple[list[Any], Callable[[int], State]], None, Callable[[], State] | None]
+_Chunks: TypeAlias = Generator[
+    tuple[Collection[Any], Callable[[int], State]], None, Callable[[], State] | None
+]
 
 
-class DataIterator:
+class DataIterator(_core.ChunkIterator):
     """One pass over a data set. It starts no work before the first `next`, and ends all when it is dropped.
 
     After an exception, `next` tries again from the last element that was delivered.
     """
+
+    # The start of a pass, as defaults, since a short one takes only microseconds.
+    _before: Callable[[], State] = staticmethod(lambda: None)  # The state before the current chunk.
+    _within: Callable[[int], State] = int
+    _chunk_size = 0
+    _chunks: _Chunks | None = None
+    _resources: Resources | None = None
+    _stop: Callable[[], object] = staticmethod(lambda: None)
+    _is_last_chunk = False
+    _ended = False
 
     def __init__(
         self,
@@ -46,16 +60,6 @@ class DataIterator:
         self._worker, self._workers = worker, workers
         self._on_end = on_end
         self._skipped: dict[int, tuple[int, str]] = {}
-        self._reset(None)
-
-    def __iter__(self) -> DataIterator:
-        return self
-
-    def __next__(self) -> Any:
-        for value in self._chunk:
-            if value is not SKIPPED:
-                return value
-        return self._advance()
 
     @property
     def skipped(self) -> list[tuple[int, str]]:
@@ -82,14 +86,10 @@ class DataIterator:
         raise ArgumentTypeError("an iterator cannot be pickled; pickle its data set, and its state_dict()")
 
     def _reset(self, position: State) -> None:
-        self._before: Callable[[], State] = lambda: position  # The state before the current chunk.
-        self._within: Callable[[int], State] = lambda count: position
-        self._chunk: Iterator[Any] = iter(())
-        self._chunk_size = 0
-        self._chunks: _Chunks | None = None
-        self._resources = Resources()
-        self._stop: Callable[[], object] = self._resources.close
-        self._ended = False
+        self._before = lambda: position
+        self._chunk, self._chunk_size = None, 0
+        self._chunks = self._resources = None
+        self._is_last_chunk = self._ended = False
 
     def _position(self) -> State:
         delivered = self._chunk_size - operator.length_hint(self._chunk)
@@ -100,53 +100,61 @@ class DataIterator:
         self._stop()
         self._reset(position)
 
-    def _advance(self) -> Any:
-        while not self._ended:
-            if self._chunks is not None and self._resources.inherited:
-                self._pause()
-            try:
-                values, within = next(self._chunks or self._start())
-            except StopIteration as end:
-                self._finish(end.value)
-                break
-            except BaseException:
-                self._pause()
-                raise
-            if self._chunk_size:
-                self._before = functools.partial(self._within, self._chunk_size)
-            self._chunk, self._chunk_size, self._within = iter(values), len(values), within
-            for value in self._chunk:
-                if value is not SKIPPED:
-                    return value
-        raise StopIteration
+    def _advance(self) -> bool:
+        """Takes the next chunk, if there is one."""
+        if self._ended:
+            return False
+        if self._is_last_chunk:
+            self._end()
+            return False
+        if self._resources is not None and self._resources.inherited:
+            self._pause()
+        at_start = self._chunks is None and self._workers == 1 and self._before() is None
+        if at_start and (few := self._node.at_once()):
+            self._chunk, self._chunk_size, self._within, self._is_last_chunk = iter(few), len(few), int, True
+            return True
+        try:
+            values, within = next(self._chunks or self._start())
+        except StopIteration as end:
+            self._pause()
+            self._before = end.value or self._before
+            self._end()
+            return False
+        except BaseException:
+            self._pause()
+            raise
+        if self._chunk_size:
+            self._before = functools.partial(self._within, self._chunk_size)
+        self._chunk, self._chunk_size, self._within = iter(values), len(values), within
+        return True
 
     def _start(self) -> _Chunks:
         node = self._node
         if self._is_second_pass and any(one.random for one in node.walk()):
             self._is_second_pass = False
-            warnings.warn(
+            warn(
                 f"this is a second pass over epoch {self._epoch}, in the same order and with the same random "
                 "numbers; call set_epoch() before each pass, or use repeat()",
                 UserWarning,
-                stacklevel=4,
             )
         skips = node.has("skip_damaged")
-        run = Run(self._epoch, self._worker, self._workers, self._resources, self._skipped if skips else None)
+        self._gap = SKIPPED
+        self._resources = resources = Resources()
+        run = Run(self._epoch, self._worker, self._workers, resources, self._skipped if skips else None)
         chunks = _chunks(node, run, self._position())
         if skips and any(one.keeps_ranks_equal for one in node.walk()):
             chunks = _refusing_gaps(chunks)
         self._chunks = chunks
-        self._stop = weakref.finalize(self, _end, self._resources, chunks)
+        self._stop = weakref.finalize(self, _release, resources, chunks)
         return chunks
 
-    def _finish(self, last_state: Callable[[], State] | None) -> None:
-        self.close()
-        self._before = last_state or self._before
+    def _end(self) -> None:
+        self._ended = True
         if self._on_end is not None:
             self._on_end(self._epoch)
 
 
-def _end(resources: Resources, chunks: _Chunks) -> None:
+def _release(resources: Resources, chunks: _Chunks) -> None:
     resources.close()
     if not chunks.gi_running:  # type: ignore[attr-defined]
         chunks.close()
@@ -178,13 +186,24 @@ def _singly(elements: Elements) -> Iterator[list[Any]]:
     return ([element.value] for element in elements)
 
 
-def _read(plan: Plan) -> Iterator[list[Any]]:
+def _read(plan: Plan) -> Feed:
+    if (feed := plan.feed(_pieces(plan), 0)) is not None:
+        yield from feed
+        return
     done, step = 0, max(1, plan.step // 16)  # Small at first, so that the first element comes soon.
     while done < plan.size:
         values = plan.values(range(done, min(done + step, plan.size)))
         done += len(values)
         step = min(plan.step, 2 * len(values))
         yield values
+
+
+def _pieces(plan: Plan) -> Iterator[Positions]:
+    """Positions are small beside what they stand for, so several steps are worked out at a time."""
+    done, step = 0, max(1, plan.step // 16)
+    while done < plan.size:
+        yield range(done, done := min(done + step, plan.size))
+        step = min(2 * step, _PIECE_STEPS * plan.step)
 
 
 def _refusing_gaps(chunks: _Chunks) -> _Chunks:

@@ -163,6 +163,10 @@ class Node:
         """For a source, what identifies its contents."""
         return None
 
+    def at_once(self) -> list[Any] | None:
+        """All elements of a pass, if they are so few that planning it would cost more than reading them."""
+        return None
+
     def plan(self, run: Run) -> Plan:
         raise NotImplementedError
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,6 +23,9 @@ Row: TypeAlias = tuple[Any, Hints]
 
 State: TypeAlias = Any
 """How far a pass has got, in lists and integers. None is the start."""
+
+Feed: TypeAlias = Iterator[Collection[Any]]
+"""Elements, some at a time. Each lot can be iterated once."""
 
 ENDLESS = 2**62
 """The size of a plan that has no end."""
@@ -71,6 +74,14 @@ class Plan(ABC):
         """How many batches of this size are best gathered at a time."""
         return 1
 
+    def feed(self, pieces: Iterator[Positions], size: int) -> Feed | None:
+        """The elements at one piece of positions after another, read ahead on the core's threads.
+
+        With a `size`, each piece is cut into batches of that size instead. None, with no piece taken, where
+        that cannot be done.
+        """
+        return None
+
     def state(self, count: int) -> State:
         """The state after `count` elements, which may be more than there are."""
         return min(count, self.size)
@@ -105,6 +116,9 @@ class Reindexed(Plan):
 
     def gather_step(self, size: int) -> int:
         return self.source.gather_step(size)
+
+    def feed(self, pieces: Iterator[Positions], size: int) -> Feed | None:
+        return self.source.feed(map(self.translate, pieces), size)
 
 
 class Sliced(Reindexed):

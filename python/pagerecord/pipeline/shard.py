@@ -6,7 +6,7 @@ Its state is how far all ranks together have got in the source, so it fits any r
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..errors import UsageError
 from ..schema import Field
 from . import launcher
 from .node import Elements, Node, Pin, Run
-from .plan import SKIPPED, Plan, Positions, Reindexed, Row, Sliced, State, as_array
+from .plan import SKIPPED, Feed, Plan, Positions, Reindexed, Row, Sliced, State, as_array
 from .routed import Chained
 
 _REMAINDERS = ("pad", "drop", "uneven")
@@ -136,6 +136,9 @@ class _Rank(Sliced):
         return [
             self._node.marked(batch, marks[at * size : (at + 1) * size]) for at, batch in enumerate(batches)
         ]
+
+    def feed(self, pieces: Iterator[Positions], size: int) -> Feed | None:
+        return None if self._node.mark else super().feed(pieces, size)
 
     def state(self, count: int) -> State:
         return self._rest.state(count * self._node.world_size)

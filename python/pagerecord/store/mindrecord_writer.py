@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from .. import _core
 from .._arguments import show, whole_number
-from ..sources.paths import PathLike, absolute, behind_links
+from ..sources.paths import PathLike
 from .writer import MOST_INDEX_FIELDS, FileWriter
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class MindRecordWriter(FileWriter):
     @classmethod
     def open_for_append(cls, file_name: PathLike, *, keep_doubles: bool = False) -> Self:
         """A writer that adds rows to a set in either format, which it keeps."""
-        return cls._appending(os.fsdecode(behind_links(absolute(file_name))), keep_doubles)
+        return cls._appending(file_name, keep_doubles)
 
     def set_header_size(self, header_size: int) -> None:
         """Sets the room for the schema and the list of pages, until there is a row."""

@@ -68,11 +68,6 @@ class Opened:
         recipes = [(at, f.name, f.dtype, FINISH_VALUE.get(f.type), _finish_column(f)) for at, f in chosen]
         return _core.Projection(self.table, recipes)
 
-    def row_bytes(self, fields: Sequence[int]) -> int:
-        """About what these fields of a row take in a batch."""
-        stored = sum(self.table.bytes_of(at) for at in fields)
-        return stored // max(self.rows, 1) + 8 * len(fields)
-
     def statistics(self, position: int, rows: Positions) -> dict[str, Any]:
         """Our format stores those of all rows. Others take a look at the field's values, or their sizes."""
         field = self.schema.fields[position]

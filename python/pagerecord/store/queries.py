@@ -23,6 +23,7 @@ from .sql_values import SqlValue, from_sql, plain, to_sql
 # SQLite's limits, less room for the row id and for other parameters.
 _MOST_COLUMNS = 1999
 _MOST_IN_LIST = 30_000
+_NUMPY_INTEGERS = (np.int64, np.int32)
 _LISTS = (list, tuple, set, frozenset, range)
 
 
@@ -49,6 +50,12 @@ class Queries:
             for at, field in enumerate(schema.fields)
             if field.is_scalar and field.name.lower() not in self._ambiguous
         ]
+        # The fields that are compared without SQL: where each is, and whether it is text.
+        self._exact: dict[str, tuple[int, bool | None]] = {
+            field.name: (at, field.type == "string")
+            for at in self._scalars
+            if (field := schema.fields[at]).type == "string" or field.dtype.kind in "iu"
+        }
 
     def matching(self, scope: Positions, condition: str, parameters: Sequence[Any]) -> Found:
         parsed = _parse(condition)
@@ -65,6 +72,11 @@ class Queries:
 
     def equal_to(self, scope: Positions, name: str, wanted: Any) -> NDArray[np.int64]:
         """The rows whose field has this value, or one of these. None and NaN match themselves alone."""
+        position, is_text = self._exact.get(name, (0, None))
+        value: Any = int(wanted) if type(wanted) in _NUMPY_INTEGERS else wanted
+        is_plain = value.isascii() if type(value) is str else type(value) is int and 0 <= value < 2**63
+        if is_plain and isinstance(value, str) == is_text:
+            return _core.find_equal(self._table, position, value, scope)
         field = self._scalar_field(name)
         column = '"' + name.replace('"', '""') + '"'
         options = [plain(one) for one in (wanted if _is_list(wanted) else [wanted])]

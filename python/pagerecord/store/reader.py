@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._arguments import show, whole_number
+from .._threads import leave_threads_to_workers
 from ..errors import ArgumentTypeError, CorruptionError, PositionError, SchemaError, UsageError
 from ..pipeline.epoch import Epoch
 from ..pipeline.plan import Positions, as_array, pick
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class Reader(Table):
+class Reader(_core.RowAccess, Table):
     """The rows of one commit, by position. `pagerecord.open` makes one.
 
     Slices, `select` and `where` give views, which are readers too and share its files. A reader takes no
@@ -54,8 +55,8 @@ class Reader(Table):
             warn_of_siblings(opened)
         self._start(Stored(opened, range(opened.rows), tuple(range(len(opened.schema.fields)))), Epoch())
 
-    def __getstate__(self) -> tuple[Stored, Epoch, int]:
-        return self._node, self._epoch, self._splits
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _blank, (type(self),), (self._node, self._epoch, self._splits)
 
     def __setstate__(self, state: tuple[Stored, Epoch, int]) -> None:
         self._start(*state)
@@ -66,6 +67,7 @@ class Reader(Table):
         self._epoch = epoch
         self._opened, self._rows, self._fields = node.opened, node.rows, node.fields
         self._projection = node.projection
+        self._serve(node.projection, node.rows)
 
     def _view(self, rows: Positions, fields: tuple[int, ...] | None = None) -> Reader:
         view = Reader.__new__(Reader)
@@ -77,6 +79,7 @@ class Reader(Table):
         return self._view(pick(self._rows, positions))
 
     def _column(self, name: str, positions: Positions) -> Any:
+        leave_threads_to_workers()
         projection = self._opened.project([self._opened.schema.position(name)])
         return projection.batch(pick(self._rows, positions))[name]
 
@@ -89,11 +92,14 @@ class Reader(Table):
     def __len__(self) -> int:
         return len(self._rows)
 
-    @overload
-    def __getitem__(self, key: SupportsIndex) -> dict[str, Any]: ...
-    @overload
-    def __getitem__(self, key: slice) -> Reader: ...
-    def __getitem__(self, key: SupportsIndex | slice) -> dict[str, Any] | Reader:
+    if TYPE_CHECKING:  # The core's own is the quicker.
+
+        @overload  # type: ignore[no-overload-impl]
+        def __getitem__(self, key: SupportsIndex) -> dict[str, Any]: ...
+        @overload
+        def __getitem__(self, key: slice) -> Reader: ...
+
+    def _item(self, key: SupportsIndex | slice) -> dict[str, Any] | Reader:
         """The row at a position as a dict, or for a slice a view."""
         try:
             row = self._rows[operator.index(key)]  # type: ignore[arg-type]
@@ -117,6 +123,7 @@ class Reader(Table):
         return self._projection.batch(self._ids_of(positions))
 
     def _ids_of(self, positions: ArrayLike) -> Positions:
+        leave_threads_to_workers()
         wanted = _integers("positions", positions)
         size = len(self)
         if len(wanted):
@@ -131,6 +138,7 @@ class Reader(Table):
 
     def take_ids(self, ids: ArrayLike) -> dict[str, Any]:
         """The rows with these ids, in this order, as one batch. Each must be in this view."""
+        leave_threads_to_workers()
         wanted = _integers("ids", ids)
         rows = self._rising()
         if isinstance(rows, range):
@@ -256,6 +264,10 @@ class Reader(Table):
         rows = _reversed(self._rows) if self._is_falling() else self._rows
         # The step of a range with one row or none means nothing, and may be negative.
         return as_array(rows) if len(rows) < 2 else rows
+
+
+def _blank(kind: type[Reader]) -> Reader:
+    return kind.__new__(kind)
 
 
 def _reversed(rows: Positions) -> Positions:

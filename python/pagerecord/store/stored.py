@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import functools
 import json
+from collections.abc import Iterator
 from typing import Any
 
+from .. import _core
+from .._threads import leave_threads_to_workers
 from ..errors import CorruptionError
 from ..pipeline.fingerprint import describe_rows
 from ..pipeline.node import Node, Run, Stopped
-from ..pipeline.plan import SKIPPED, Hints, Origins, Plan, Positions, Row, pick
+from ..pipeline.plan import SKIPPED, Feed, Hints, Origins, Plan, Positions, Row, pick
 from ..schema import Field
 from .opened import Opened
 
@@ -19,6 +22,7 @@ _CHUNK_BYTES = 1 << 20
 # One small batch is done before a second thread wakes, so several are gathered at a time.
 _BATCHES_BYTES = 4 << 20
 _MOST_BATCHES = 16
+_FEW_ROWS = 1024
 
 
 def _hint(field: Field) -> Field:
@@ -38,6 +42,7 @@ class Stored(Node):
         self.opened, self.rows, self.fields = opened, rows, fields
         self.length = len(rows)
         self.projection = opened.project(fields)
+        self.row_bytes = self.projection.row_bytes()
         self.hints: Hints = {opened.schema.fields[at].name: _hint(opened.schema.fields[at]) for at in fields}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -45,8 +50,8 @@ class Stored(Node):
 
     def with_rows(self, rows: Positions) -> Stored:
         other = object.__new__(Stored)
-        vars(other).update(vars(self), rows=rows, length=len(rows))
-        vars(other).pop("_settings", None)
+        other.__dict__ = {**self.__dict__, "rows": rows, "length": len(rows)}
+        other.__dict__.pop("_settings", None)
         return other
 
     @functools.cached_property
@@ -68,6 +73,18 @@ class Stored(Node):
         if self.length == self.opened.rows:
             self.opened.table.begin_pass()
 
+    def at_once(self) -> list[Any] | None:
+        count = len(self.rows)
+        if not 0 < count <= _FEW_ROWS or count * self.row_bytes > _BATCHES_BYTES:
+            return None
+        leave_threads_to_workers()
+        self.begin_pass()
+        try:
+            rows = self.projection.rows(self.rows, 2 * _BATCHES_BYTES)
+        except CorruptionError:
+            return None  # A planned pass gives the rows before the damage.
+        return rows if len(rows) == count else None
+
     def plan(self, run: Run) -> Plan:
         return _Read(self, run)
 
@@ -76,7 +93,8 @@ class _Read(Plan):
     def __init__(self, node: Stored, run: Run) -> None:
         self._node, self._run = node, run
         self._begun = run.resources is None
-        self._row_bytes = node.opened.row_bytes(node.fields)
+        self._row_bytes = node.row_bytes
+        leave_threads_to_workers()
         self.size = node.size
         self.step = max(1, min(self.step, _BATCHES_BYTES // self._row_bytes))
 
@@ -120,6 +138,11 @@ class _Read(Plan):
 
     def gather_step(self, size: int) -> int:
         return max(1, min(_BATCHES_BYTES // (size * self._row_bytes), _MOST_BATCHES))
+
+    def feed(self, pieces: Iterator[Positions], size: int) -> Feed | None:
+        if self._run.skipped is not None:
+            return None
+        return _core.Feed(self._node.projection, map(self._ids, pieces), size)
 
     def locate(self, positions: Positions, whole: bool = False) -> Origins:
         return self._run.origins(pick(self._node.rows, positions))

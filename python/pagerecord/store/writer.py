@@ -17,7 +17,7 @@ from .._arguments import show, whole_number
 from .._warnings import warn
 from ..errors import ArgumentTypeError, SchemaError, UsageError
 from ..schema import Schema, is_unicode, parse_schema
-from ..sources.paths import PathLike, absolute
+from ..sources.paths import PathLike, absolute, behind_links
 from . import columns as _columns
 from . import values
 
@@ -84,7 +84,7 @@ class FileWriter:
 
     @classmethod
     def _appending(cls, file_name: PathLike, keep_doubles: bool) -> Self:
-        name = absolute(file_name)
+        name = behind_links(absolute(file_name))
         writer = cls.__new__(cls)
         writer._start(_core.Writer.append(name, keep_doubles), name)
         return writer
@@ -273,7 +273,7 @@ _FAILED = "a write failed, and what it had not committed is dropped"
 
 def reindex(name: bytes) -> None:
     """Builds every index file of a set anew, under the writer's lock."""
-    core = _core.Writer.append(name, False)
+    core = _core.Writer.append(behind_links(name), False)
     try:
         core.rebuild_indexes()
     finally:

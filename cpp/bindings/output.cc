@@ -1,0 +1,144 @@
+#include "bindings/output.h"
+
+#include <array>
+
+#include "base/float16.h"
+
+namespace pagerecord {
+namespace {
+
+constexpr int kStringBits = 12;
+constexpr size_t kLongestKept = 64;
+// In each round of texts, the first are made plainly, so that a short read never sets up the cache. The
+// next try it, and the rest use it if that has paid.
+constexpr uint32_t kRound = 1 << 17;
+constexpr uint32_t kTrialStart = 512;
+constexpr uint32_t kTrialEnd = kTrialStart + 4096;
+
+PyObject* MakeNumber(Type type, const uint8_t* at) {
+  switch (type) {
+    case Type::kBool:
+      return PyBool_FromLong(*at);
+    case Type::kInt32:
+      return PyLong_FromLong(Load<int32_t>(at));
+    case Type::kInt64:
+      return PyLong_FromLongLong(Load<int64_t>(at));
+    case Type::kUInt64:
+      return PyLong_FromUnsignedLongLong(Load<uint64_t>(at));
+    case Type::kFloat16:
+      return PyFloat_FromDouble(WidenFloat16(Load<uint16_t>(at)));
+    case Type::kFloat32:
+      return PyFloat_FromDouble(Load<float>(at));
+    case Type::kFloat64:
+      return PyFloat_FromDouble(Load<double>(at));
+    default:
+      return PyLong_FromLongLong(IntegerOfKey(KeyAt(type, at)));
+  }
+}
+
+py::object Decode(Bytes text) {
+  return Own(PyUnicode_DecodeUTF8(AsText(text).data(), static_cast<Py_ssize_t>(text.size()), nullptr));
+}
+
+// From the size and both ends of at least two bytes.
+size_t SlotOf(Bytes text) {
+  const auto ends = [&]<typename T>(T) {
+    return Load<T>(text.data()) * 0xD6E8FEB86659FD93 + Load<T>(text.last(sizeof(T)).data());
+  };
+  const uint64_t bits = text.size() >= 8   ? ends(uint64_t{})
+                        : text.size() >= 4 ? ends(uint32_t{})
+                                           : ends(uint16_t{});
+  return ((bits ^ bits >> 32) + text.size()) * 0x9E3779B97F4A7C15 >> (64 - kStringBits);
+}
+
+}  // namespace
+
+Output::Output(const Field& field, const FieldRecipe& recipe) : field_(field) {
+  std::tie(std::ignore, key_, dtype_, finish_value_, finish_column_) = recipe;
+  if (PyArray_DescrCheck(dtype_.ptr()) == 0) throw py::type_error("expected a dtype");
+}
+
+py::object Output::Text(Bytes text) {
+  const uint32_t turn = texts_++ % kRound;
+  if (turn == kTrialStart) {
+    strings_.resize(size_t{1} << kStringBits);
+    hits_ = 0;
+    repeats_ = true;
+  } else if (turn == kTrialEnd) {
+    repeats_ = hits_ > (kTrialEnd - kTrialStart) / 3;
+  }
+  if (!repeats_ || text.size() < 2 || text.size() > kLongestKept) return Decode(text);
+  py::object& kept = strings_[SlotOf(text)];
+  if (kept && std::cmp_equal(PyUnicode_GET_LENGTH(kept.ptr()), text.size()) &&
+      std::memcmp(PyUnicode_DATA(kept.ptr()), text.data(), text.size()) == 0) {
+    ++hits_;
+    return kept;
+  }
+  py::object made = Decode(text);
+  if (PyUnicode_IS_COMPACT_ASCII(made.ptr())) kept = made;
+  return made;
+}
+
+std::pair<py::object, uint8_t*> Output::EmptyBlock(const Column& column, size_t row) const {
+  if (!field_.is_array()) {
+    py::object bytes = Own(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(column.SizeOf(row))));
+    auto* memory = reinterpret_cast<uint8_t*>(PyBytes_AS_STRING(bytes.ptr()));
+    return {std::move(bytes), memory};
+  }
+  const size_t rank = field_.shape().size();
+  py::object array = Own(PyArray_NewFromDescr(
+      &PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype_.inc_ref().ptr()), static_cast<int>(rank),
+      column.shapes.as<npy_intp>() + row * rank, nullptr, nullptr, 0, nullptr));
+  auto* memory = static_cast<uint8_t*>(PyArray_DATA(AsArray(array)));
+  return {std::move(array), memory};
+}
+
+py::object Output::Value(const Column& column, size_t row) {
+  if (IsNull(column, row)) return py::none();
+  if (field_.layout() == Layout::kBlock) {
+    auto [block, memory] = EmptyBlock(column, row);
+    std::memcpy(memory, column.ValueOf(row).data(), column.SizeOf(row));
+    return std::move(block);
+  }
+  py::object value = field_.layout() == Layout::kText
+                         ? Text(column.ValueOf(row))
+                         : Own(MakeNumber(field_.type(), column.values.data() + row * field_.width()));
+  if (finish_value_.is_none()) return value;
+  return Own(PyObject_CallOneArg(finish_value_.ptr(), value.ptr()));
+}
+
+py::object Output::ObjectArray(const Column& column, npy_intp rows) {
+  py::object array = Own(PyArray_SimpleNew(1, &rows, NPY_OBJECT));
+  auto** items = static_cast<PyObject**>(PyArray_DATA(AsArray(array)));
+  for (npy_intp row = 0; row < rows; ++row) {
+    Py_XSETREF(items[row], Value(column, static_cast<size_t>(row)).release().ptr());
+  }
+  return array;
+}
+
+py::object Output::Array(Column& column, npy_intp rows) {
+  py::object values;
+  py::object offsets = py::none();
+  py::object shapes = py::none();
+  py::object is_null = py::none();
+  if (field_.layout() == Layout::kText) {
+    values = ObjectArray(column, rows);
+  } else if (field_.fixed_size() != 0) {
+    std::array<npy_intp, kMaxDimensions + 1> shape{rows};
+    std::ranges::copy(field_.shape(), shape.begin() + 1);
+    values = ArrayOver(std::move(column.values), dtype_, std::span(shape).first(field_.shape().size() + 1));
+  } else {
+    const std::span starts(column.offsets.as<int64_t>(), static_cast<size_t>(rows) + 1);
+    for (int64_t& start : starts) start >>= std::countr_zero(field_.width());
+    values = ArrayOver(std::move(column.values), dtype_, std::array<npy_intp, 1>{starts.back()});
+    offsets = ArrayOver(std::move(column.offsets), DtypeOf(NPY_INT64), std::array{rows + 1});
+    if (field_.is_array()) {
+      shapes = ArrayOver(std::move(column.shapes), DtypeOf(NPY_INT64),
+                         std::array{rows, static_cast<npy_intp>(field_.shape().size())});
+    }
+  }
+  if (field_.nullable()) is_null = ArrayOver(std::move(column.is_null), DtypeOf(NPY_BOOL), std::array{rows});
+  return finish_column_.is_none() ? values : finish_column_(values, offsets, shapes, is_null);
+}
+
+}  // namespace pagerecord
