@@ -16,7 +16,7 @@ namespace {
 std::atomic<size_t> thread_count{1};
 
 // Waking a thread takes as long as gathering a small batch, so an idle one looks for work a while first.
-constexpr std::chrono::microseconds kSpinTime(150);
+constexpr std::chrono::microseconds kSpinTime(60);
 
 void Pause() {
 #if defined(__x86_64__)

@@ -62,7 +62,7 @@ class Feed {
     direct_ = size == 0 && row_bytes >= kLargeRow;
     const uint64_t rows = std::clamp<uint64_t>((direct_ ? 2 : 1) * kTaskBytes / row_bytes, 1, kMostTaskRows);
     task_rows_ = size == 0 ? rows : std::max<uint64_t>(rows / 2 / size, 1) * size;
-    most_ahead_ = std::clamp<uint64_t>(kAheadBytes / row_bytes / task_rows_, 1, 2 * ThreadCount() + 2);
+    most_ahead_ = std::clamp<uint64_t>(kAheadBytes / row_bytes / task_rows_, 1, 2 * ThreadCount() + 4);
   }
   Feed(const Feed&) = delete;
   Feed& operator=(const Feed&) = delete;
@@ -144,6 +144,8 @@ class Feed {
   // It runs further ahead with each call, so that a look at the first element reads little more.
   void StartMore() {
     ahead_ = std::min(ahead_ + 1, most_ahead_);
+    // While the pool is well ahead, it is woken for several tasks at a time.
+    if (slots_.size() > ahead_ / 2 && slots_.back()->task.ended()) return;
     while (slots_.size() < ahead_ && pieces_) {
       if (rest_.count == 0) {
         piece_ = py::reinterpret_steal<py::object>(PyIter_Next(pieces_.ptr()));
@@ -178,6 +180,7 @@ class Feed {
     rows.projection = projection_;
     rows.reading = std::move(slot.readings[0]);
     rows.count = count;
+    projection_->PrefetchRows(*rows.reading);
     return made;
   }
 

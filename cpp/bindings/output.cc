@@ -15,28 +15,49 @@ constexpr uint32_t kRound = 1 << 17;
 constexpr uint32_t kTrialStart = 512;
 constexpr uint32_t kTrialEnd = kTrialStart + 4096;
 
-PyObject* MakeNumber(Type type, const uint8_t* at) {
-  switch (type) {
-    case Type::kBool:
-      return PyBool_FromLong(*at);
-    case Type::kInt32:
-      return PyLong_FromLong(Load<int32_t>(at));
-    case Type::kInt64:
-      return PyLong_FromLongLong(Load<int64_t>(at));
-    case Type::kUInt64:
-      return PyLong_FromUnsignedLongLong(Load<uint64_t>(at));
-    case Type::kFloat16:
-      return PyFloat_FromDouble(WidenFloat16(Load<uint16_t>(at)));
-    case Type::kFloat32:
-      return PyFloat_FromDouble(Load<float>(at));
-    case Type::kFloat64:
-      return PyFloat_FromDouble(Load<double>(at));
-    default:
-      return PyLong_FromLongLong(IntegerOfKey(KeyAt(type, at)));
+template <typename T>
+PyObject* MakeNumber(const uint8_t* values, size_t row) {
+  const auto number = Load<T>(values + row * sizeof(T));
+  if constexpr (std::is_floating_point_v<T>) {
+    return PyFloat_FromDouble(number);
+  } else if constexpr (std::is_same_v<T, uint64_t>) {
+    return PyLong_FromUnsignedLongLong(number);
+  } else {
+    return PyLong_FromLong(number);
   }
 }
 
+PyObject* MakeBool(const uint8_t* values, size_t row) { return PyBool_FromLong(values[row]); }
+PyObject* MakeHalf(const uint8_t* values, size_t row) {
+  return PyFloat_FromDouble(WidenFloat16(Load<uint16_t>(values + 2 * row)));
+}
+
+// By Type. Dates and timestamps are counts.
+constexpr std::array kNumberMakers{MakeBool,
+                                   MakeNumber<int8_t>,
+                                   MakeNumber<int16_t>,
+                                   MakeNumber<int32_t>,
+                                   MakeNumber<int64_t>,
+                                   MakeNumber<uint8_t>,
+                                   MakeNumber<uint16_t>,
+                                   MakeNumber<uint32_t>,
+                                   MakeNumber<uint64_t>,
+                                   MakeHalf,
+                                   MakeNumber<float>,
+                                   MakeNumber<double>,
+                                   MakeNumber<int64_t>,
+                                   MakeNumber<int64_t>};
+
 py::object Decode(Bytes text) {
+  uint8_t all_bits = 0;
+  if (text.size() > 1 && text.size() <= kLongestKept) {
+    for (const uint8_t byte : text) all_bits |= byte;
+    if (all_bits < 0x80) {
+      py::object made = Own(PyUnicode_New(static_cast<Py_ssize_t>(text.size()), 0x7F));
+      std::memcpy(PyUnicode_DATA(made.ptr()), text.data(), text.size());
+      return made;
+    }
+  }
   return Own(PyUnicode_DecodeUTF8(AsText(text).data(), static_cast<Py_ssize_t>(text.size()), nullptr));
 }
 
@@ -54,8 +75,10 @@ size_t SlotOf(Bytes text) {
 }  // namespace
 
 Output::Output(const Field& field, const FieldRecipe& recipe) : field_(field) {
-  std::tie(std::ignore, key_, dtype_, finish_value_, finish_column_) = recipe;
+  std::tie(std::ignore, std::ignore, dtype_, finish_value_, finish_column_) = recipe;
   if (PyArray_DescrCheck(dtype_.ptr()) == 0) throw py::type_error("expected a dtype");
+  if (field.layout() == Layout::kFixed && !field.nullable() && finish_value_.is_none())
+    make_number_ = kNumberMakers.at(static_cast<size_t>(field.type()));
 }
 
 py::object Output::Text(Bytes text) {
@@ -93,7 +116,7 @@ std::pair<py::object, uint8_t*> Output::EmptyBlock(const Column& column, size_t 
   return {std::move(array), memory};
 }
 
-py::object Output::Value(const Column& column, size_t row) {
+py::object Output::OtherValue(const Column& column, size_t row) {
   if (IsNull(column, row)) return py::none();
   if (field_.layout() == Layout::kBlock) {
     auto [block, memory] = EmptyBlock(column, row);
@@ -102,7 +125,7 @@ py::object Output::Value(const Column& column, size_t row) {
   }
   py::object value = field_.layout() == Layout::kText
                          ? Text(column.ValueOf(row))
-                         : Own(MakeNumber(field_.type(), column.values.data() + row * field_.width()));
+                         : Own(kNumberMakers[static_cast<size_t>(field_.type())](column.values.data(), row));
   if (finish_value_.is_none()) return value;
   return Own(PyObject_CallOneArg(finish_value_.ptr(), value.ptr()));
 }

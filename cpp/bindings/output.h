@@ -16,12 +16,14 @@ class Output {
   Output(const Field& field, const FieldRecipe& recipe);
 
   const Field& field() const { return field_; }
-  PyObject* key() const { return key_.ptr(); }
   bool IsNull(const Column& column, size_t row) const {
     return field_.nullable() && column.is_null.data()[row] != 0;
   }
 
-  py::object Value(const Column& column, size_t row);
+  py::object Value(const Column& column, size_t row) {
+    if (make_number_ != nullptr) return Own(make_number_(column.values.data(), row));
+    return OtherValue(column, row);
+  }
 
   // An uninitialized bytes object or array for a row's block value, and its memory.
   std::pair<py::object, uint8_t*> EmptyBlock(const Column& column, size_t row) const;
@@ -30,11 +32,12 @@ class Output {
   py::object Array(Column& column, npy_intp rows);
 
  private:
+  py::object OtherValue(const Column& column, size_t row);
   py::object Text(Bytes text);
   py::object ObjectArray(const Column& column, npy_intp rows);
 
+  PyObject* (*make_number_)(const uint8_t* values, size_t row) = nullptr;  // if that is all there is to do
   Field field_;
-  py::object key_;
   py::object dtype_;
   py::object finish_value_;
   py::object finish_column_;

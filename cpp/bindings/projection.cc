@@ -8,16 +8,28 @@ namespace {
 // From this size on a value is read straight into its Python object, although that takes the GIL once more.
 constexpr size_t kDirectValueSize = 4096;
 
+constexpr size_t kPrefetchRows = 3;
+constexpr size_t kPrefetchBytes = 2048;
+
+DictMaker MakerFor(const std::vector<FieldRecipe>& recipes) {
+  std::vector<py::object> keys;
+  bool atomic = true;
+  for (const auto& [field, key, dtype, finish_value, finish_column] : recipes) {
+    keys.push_back(key);
+    atomic = atomic && finish_value.is_none();
+  }
+  return {std::move(keys), atomic};
+}
+
 }  // namespace
 
 Projection::Projection(std::shared_ptr<TableHandle> handle, const std::vector<FieldRecipe>& recipes)
-    : handle_(std::move(handle)) {
+    : handle_(std::move(handle)), dicts_(MakerFor(recipes)) {
   const auto source = table();
   for (const FieldRecipe& recipe : recipes) {
     const uint32_t field = fields_.emplace_back(std::get<0>(recipe));
     outputs_.emplace_back(source->schema().at(field), recipe);
     row_bytes_ += source->BytesOf(field) / std::max<uint64_t>(source->rows(), 1) + 8;
-    blank_[std::get<1>(recipe)] = py::none();
   }
 }
 
@@ -117,24 +129,41 @@ void Projection::PlaceLargeValues(Reading& reading) const {
 }
 
 py::object Projection::MakeRow(Reading& reading, size_t row) {
-  // A copy has its keys in place, and the right size.
-  py::object dict = Own(PyDict_Copy(blank_.ptr()));
+  py::object dict = dicts_.Blank();
   const std::span<const Column> columns = reading.gather.columns();
   for (size_t i = 0; i < columns.size(); ++i) {
-    const bool is_placed = !columns[i].targets.empty() && columns[i].targets[row] != nullptr;
-    const py::object value =
-        is_placed ? reading.placed[i * reading.count + row] : outputs_[i].Value(columns[i], row);
-    if (PyDict_SetItem(dict.ptr(), outputs_[i].key(), value.ptr()) != 0) throw py::error_already_set();
+    const Column& column = columns[i];
+    if (outputs_[i].field().layout() == Layout::kBlock) {
+      if (!column.targets.empty() && column.targets[row] != nullptr) {
+        dicts_.Set(dict, i, reading.placed[i * reading.count + row]);
+        continue;
+      }
+      if (column.targets.empty() && row + kPrefetchRows < reading.count) {
+        Prefetch(column.ValueOf(row + kPrefetchRows), kPrefetchBytes);
+      }
+    }
+    dicts_.Set(dict, i, outputs_[i].Value(column, row));
   }
   return dict;
 }
 
+void Projection::PrefetchRows(Reading& reading) const {
+  for (const Column& column : reading.gather.columns()) {
+    for (const Buffer* part : {&column.offsets, &column.shapes, &column.values})
+      Prefetch(part->bytes(), 2 * kPrefetchBytes);
+  }
+}
+
 py::object Projection::MakeBatch(Reading& reading) {
-  py::object batch = Own(PyDict_Copy(blank_.ptr()));
+  py::object batch = dicts_.Blank();
+  const std::span<Column> columns = reading.gather.columns();
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    const py::object array =
-        outputs_[i].Array(reading.gather.columns()[i], static_cast<npy_intp>(reading.count));
-    if (PyDict_SetItem(batch.ptr(), outputs_[i].key(), array.ptr()) != 0) throw py::error_already_set();
+    if (outputs_[i].field().layout() != Layout::kText) continue;
+    for (const Buffer* part : {&columns[i].offsets, &columns[i].values})
+      Prefetch(part->bytes(), 2 * kPrefetchBytes);
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    dicts_.SetByLookUp(batch, i, outputs_[i].Array(columns[i], static_cast<npy_intp>(reading.count)));
   }
   return batch;
 }

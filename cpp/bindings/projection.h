@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "bindings/dict_maker.h"
 #include "bindings/output.h"
 #include "store/gather.h"
 
@@ -37,6 +38,8 @@ class Projection {
   bool HasLargeValues(Reading& reading) const;
   void PlaceLargeValues(Reading& reading) const;
   py::object MakeRow(Reading& reading, size_t row);
+  // Asks for what MakeRow will soon need, which another core has written.
+  void PrefetchRows(Reading& reading) const;
   py::object MakeBatch(Reading& reading);
 
   // Readings are kept for the next use, which then allocates little. The GIL guards them.
@@ -52,7 +55,7 @@ class Projection {
   std::vector<uint32_t> fields_;
   std::vector<Output> outputs_;
   uint64_t row_bytes_ = 0;
-  py::dict blank_;
+  DictMaker dicts_;
   std::vector<std::unique_ptr<Reading>> spares_;
 };
 

@@ -106,12 +106,15 @@ void Gather::CopyValues(size_t column, size_t begin, size_t end) {
   const size_t field = fields_[column];
   const Source* sources = columns_[column].sources.as<Source>();
   Column& out = columns_[column];
+  const auto prefetch = [&](size_t row) {
+    if (row < end && sources[row].address != nullptr)
+      Prefetch({sources[row].address, sources[row].stored_size}, kPrefetchBytes);
+  };
+  // Planning has asked for the first line of each value, which is all of most text.
+  const bool is_block = (*schema_)[field].layout() == Layout::kBlock;
+  for (size_t row = begin; is_block && row < begin + kPrefetchRows; ++row) prefetch(row);
   for (size_t row = begin; row < end; ++row) {
-    if (row + kPrefetchRows < end && sources[row + kPrefetchRows].address != nullptr) {
-      const Source& ahead = sources[row + kPrefetchRows];
-      const size_t size = std::min<size_t>(ahead.stored_size, kPrefetchBytes);
-      for (size_t at = 0; at < size; at += 64) __builtin_prefetch(ahead.address + at);
-    }
+    if (is_block) prefetch(row + kPrefetchRows);
     const Source& source = sources[row];
     uint8_t* to = out.targets.empty() ? out.values.data() + out.offsets.as<int64_t>()[row] : out.targets[row];
     if (to == nullptr) continue;
