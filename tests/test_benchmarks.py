@@ -63,6 +63,11 @@ def test_the_gpu_benchmark_works_with_the_processor_as_its_device(tmp_path):
     assert done.stdout == "3\n", done.stderr
 
 
+def test_the_compression_benchmark_reports_each_kind_with_and_without(tmp_path):
+    done = python(ROOT / "benchmarks/compression.py", "--folder", tmp_path, "--rows", "20", "--rounds", "1")
+    assert [done.stdout.count(kind) for kind in (", plain |", ", zstd |")] == [2, 2], done.stderr
+
+
 @linux_only
 def test_memory_stays_within_its_limits_for_a_set_that_exceeds_them(tmp_path):
     done = python(ROOT / "benchmarks/memory.py", "--folder", tmp_path, "--gigabytes", "0.4")

@@ -29,7 +29,7 @@ _DTYPES: dict[str, np.dtype[Any]] = {
     "json": np.dtype(object),
     "bytes": np.dtype(np.uint8),
 }
-_ATTRIBUTES = ("media", "classes", "source_type")
+_ATTRIBUTES = ("media", "classes", "source_type", "compression")
 _KEYS = ("type", "shape", "nullable", *_ATTRIBUTES)
 
 
@@ -54,6 +54,11 @@ class Field(NamedTuple):
     @property
     def is_ragged(self) -> bool:
         return self.type == "bytes" or -1 in self.shape
+
+    @property
+    def compression(self) -> str | None:
+        method: str | None = json.loads(self.attributes).get("compression")
+        return method
 
     @property
     def type_text(self) -> str:
@@ -125,7 +130,6 @@ def _parse_field(name: str, spec: object) -> Field:
     if not isinstance(spec, Mapping) or "type" not in spec:
         raise SchemaError(f'field "{name}": expected a dict such as {{"type": "int32"}}, found {show(spec)}')
     for key in spec:
-        require(key != "compression", "this release has no compression; leave the key out")
         if key not in _KEYS:
             require(False, f"unknown key {_quote(key)}; {suggest(key, _KEYS, 'keys')}")
     kind = spec["type"]
@@ -144,6 +148,15 @@ def _parse_field(name: str, spec: object) -> Field:
             require(
                 isinstance(value, list | tuple) and all(isinstance(one, str) for one in value),
                 f"classes is a list of names, not {show(value)}",
+            )
+        elif key == "compression":
+            require(
+                isinstance(value, str) and value == "zstd",
+                f'unknown compression {_quote(value)}; the only one is "zstd"',
+            )
+            require(
+                bool(shape) or kind in ("bytes", "string", "json"),
+                f"compression is for bytes, string, json and arrays, not for a single {kind}",
             )
         else:
             require(isinstance(value, str), f"{key} is text, not {show(value)}")

@@ -124,6 +124,7 @@ class SetDestination(Destination):
                 findings.refuse(name, f"there is no such field to index; {suggest(name, names, 'fields')}")
         wanted = [name for name in wanted if name in targets]
         faults = {name: "it holds bytes or arrays" for name in wanted if not targets[name].is_scalar}
+        faults |= {name: "it is compressed" for name in wanted if targets[name].compression}
         faults |= self._unindexable(source, [name for name in wanted if name not in faults])
         kept = [name for name in wanted if name not in faults]
         faults |= dict.fromkeys(kept[MOST_INDEX_FIELDS:], f"at most {MOST_INDEX_FIELDS} fields can be")

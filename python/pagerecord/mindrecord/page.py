@@ -23,7 +23,7 @@ class MindPage:
             self._reader = in_row_order(open_files(file_name, num_consumer))
         opened, self._candidates = self._reader._opened, self._reader.index_fields
         if not self._candidates and "mindrecord" not in opened.formats:
-            self._candidates = sorted(field.name for field in opened.schema.fields if field.is_scalar)
+            self._candidates = sorted(field.name for field in opened.stored.fields if field.is_scalar)
         self._field: str | None = None
         self._grouped: _Categories | None = None
 

@@ -43,7 +43,7 @@ def on_threads(
     if resources is None or min(threads, len(rows)) < 2:
         work()
         return results
-    pool = resources.get(operations, lambda: _Threads(threads - 1), _Threads.close)
+    pool = resources.get(operations, lambda: Threads(threads - 1), Threads.close)
     try:
         pool.run(work, min(threads, len(rows)) - 1)
     finally:
@@ -51,7 +51,7 @@ def on_threads(
     return results
 
 
-class _Threads:
+class Threads:
     """Daemons, so that a function which never returns cannot keep the interpreter from exiting."""
 
     def __init__(self, count: int) -> None:
@@ -83,13 +83,21 @@ class _Threads:
             if (error := outcomes.get()) is not None:
                 raise error
 
+    def start(self, work: Callable[[], Any]) -> queue.SimpleQueue[Any]:
+        """Calls `work` on one of the threads. The queue gets what it returns or raises."""
+        outcome: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._tasks.put((work, outcome))
+        if self._closed:
+            raise Stopped
+        return outcome
+
     def close(self) -> None:
         self._closed = True
         for _ in range(self._count):
             self._tasks.put(None)
 
 
-_pools: weakref.WeakSet[_Threads] = weakref.WeakSet()
+_pools: weakref.WeakSet[Threads] = weakref.WeakSet()
 
 
 @atexit.register

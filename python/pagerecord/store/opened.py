@@ -15,6 +15,8 @@ from ..pipeline.plan import Positions
 from ..ragged import Ragged, masked
 from ..schema import Field, Schema
 from . import times
+from .compression import as_declared, compressed_positions
+from .decompressing import CompressedField, Decompressing
 
 if TYPE_CHECKING:
     from .queries import Queries
@@ -32,7 +34,11 @@ class Opened:
 
     def __init__(self, table: _core.Table) -> None:
         self.table = table
-        self.schema = Schema(table.fields())
+        self.stored = Schema(table.fields())  # Here a compressed field is one of bytes.
+        self.schema = as_declared(self.stored)
+        self.compressed = {
+            at: CompressedField(table, at, self.schema.fields[at]) for at in compressed_positions(self.schema)
+        }
         self.addresses = table.addresses()
         self.rows = table.rows()
 
@@ -47,30 +53,37 @@ class Opened:
     @functools.cached_property
     def declared(self) -> Schema:
         """It differs from `schema` only where MindRecord files are read as written."""
-        return Schema(self.table.declared_fields())
+        return as_declared(Schema(self.table.declared_fields()))
 
     def file_rows(self) -> list[int]:
         """The row counts of consecutive runs: one for each MindRecord file, or set of ours."""
         return self.table.row_runs()
 
     def sizes(self, position: int, rows: Positions) -> NDArray[np.int64]:
-        """The bytes of each value of a text, bytes or array field. The values are not read."""
+        """The bytes of each value of a text, bytes or array field. Only compressed values are read."""
+        if position in self.compressed:
+            return self.compressed[position].sizes(rows)
         return self.table.sizes(position, rows)
 
     @functools.cached_property
     def queries(self) -> Queries:
         from .queries import Queries
 
-        return Queries(self.table, self.schema)
+        return Queries(self.table, self.stored)
 
-    def project(self, fields: Sequence[int]) -> _core.Projection:
-        chosen = [(at, self.schema.fields[at]) for at in fields]
+    def project(self, fields: Sequence[int]) -> _core.Projection | Decompressing:
+        chosen = [(at, self.stored.fields[at]) for at in fields]
         recipes = [(at, f.name, f.dtype, FINISH_VALUE.get(f.type), _finish_column(f)) for at, f in chosen]
-        return _core.Projection(self.table, recipes)
+        projection = _core.Projection(self.table, recipes)
+        if self.compressed and (
+            compressed := [self.compressed[at] for at in fields if at in self.compressed]
+        ):
+            return Decompressing(projection, compressed)
+        return projection
 
     def statistics(self, position: int, rows: Positions) -> dict[str, Any]:
         """Our format stores those of all rows. Others take a look at the field's values, or their sizes."""
-        field = self.schema.fields[position]
+        field = self.stored.fields[position]
         known = self.table.stored_statistics(position) if len(rows) == self.rows else None
         if (
             known
@@ -80,6 +93,8 @@ class Opened:
             known = None
         nulls, size, *bounds = known or self.table.scanned_statistics(position, rows)
         low, high = (_bound(field, one) for one in bounds)
+        if position in self.compressed:
+            size, low, high = self.compressed[position].statistics(rows, nulls)
         return {"count": len(rows) - nulls, "nulls": nulls, "bytes": size, "min": low, "max": high}
 
 

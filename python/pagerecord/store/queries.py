@@ -132,6 +132,8 @@ class Queries:
             raise QueryError(f'there is no field "{name}"; {suggest(name, self._schema.positions, "fields")}')
         field = self._schema.fields[self._schema.positions[name]]
         if not field.is_scalar:
+            if field.compression:
+                raise QueryError(f'field "{name}" is compressed, and so cannot be queried')
             raise QueryError(f'field "{name}" is {field.type_text}; only scalar fields can be queried')
         return field
 

@@ -67,7 +67,8 @@ class Reader(_core.RowAccess, Table):
         self._epoch = epoch
         self._opened, self._rows, self._fields = node.opened, node.rows, node.fields
         self._projection = node.projection
-        self._serve(node.projection, node.rows)
+        if type(node.projection) is _core.Projection:
+            self._serve(node.projection, node.rows)
 
     def _view(self, rows: Positions, fields: tuple[int, ...] | None = None) -> Reader:
         view = Reader.__new__(Reader)

@@ -14,6 +14,8 @@ from ..pipeline.fingerprint import describe_rows
 from ..pipeline.node import Node, Run, Stopped
 from ..pipeline.plan import SKIPPED, Feed, Hints, Origins, Plan, Positions, Row, pick
 from ..schema import Field
+from .decompressing import Decompressing
+from .decompressing_feed import decompressing_feed
 from .opened import Opened
 
 ALL_BYTES = 2**63
@@ -26,10 +28,10 @@ _FEW_ROWS = 1024
 
 
 def _hint(field: Field) -> Field:
-    """Without the names of classes, which a cache would keep again with every row."""
-    if '"classes"' not in field.attributes:
+    """Without the names of classes, which a cache would keep again with every row, and compression."""
+    if '"classes"' not in field.attributes and '"compression"' not in field.attributes:
         return field
-    kept = {key: value for key, value in json.loads(field.attributes).items() if key != "classes"}
+    kept = {k: v for k, v in json.loads(field.attributes).items() if k not in ("classes", "compression")}
     return field._replace(attributes=json.dumps(kept))
 
 
@@ -77,6 +79,8 @@ class Stored(Node):
         count = len(self.rows)
         if not 0 < count <= _FEW_ROWS or count * self.row_bytes > _BATCHES_BYTES:
             return None
+        if isinstance(self.projection, Decompressing):
+            return None
         leave_threads_to_workers()
         self.begin_pass()
         try:
@@ -94,6 +98,8 @@ class _Read(Plan):
         self._node, self._run = node, run
         self._begun = run.resources is None
         self._row_bytes = node.row_bytes
+        if isinstance(node.projection, Decompressing):
+            self._row_bytes = node.projection.plain_row_bytes
         leave_threads_to_workers()
         self.size = node.size
         self.step = max(1, min(self.step, _BATCHES_BYTES // self._row_bytes))
@@ -142,6 +148,8 @@ class _Read(Plan):
     def feed(self, pieces: Iterator[Positions], size: int) -> Feed | None:
         if self._run.skipped is not None:
             return None
+        if isinstance(self._node.projection, Decompressing):
+            return decompressing_feed(self._node.projection, map(self._ids, pieces), size)
         return _core.Feed(self._node.projection, map(self._ids, pieces), size)
 
     def locate(self, positions: Positions, whole: bool = False) -> Origins:

@@ -20,6 +20,8 @@ from ..schema import Schema, is_unicode, parse_schema
 from ..sources.paths import PathLike, absolute, behind_links
 from . import columns as _columns
 from . import values
+from .compressing import compressed_pieces, compressed_rows
+from .compression import as_declared, as_stored, compressed_positions
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -92,8 +94,9 @@ class FileWriter:
     def _start(self, core: _core.Writer, name: bytes) -> None:
         fields, self._description, self._index, self._page_size = core.definition()
         self._format = "mindrecord" if core.is_mindrecord() else "pagerecord"
-        self._schema = Schema(fields) if fields else None
+        self._schema = as_declared(Schema(fields)) if fields else None
         self._row_schema: Schema | None = None
+        self._compresses = False
         self._session = _Session(core, os.fsdecode(name), unsaved=not fields)
         weakref.finalize(self, self._session.drop)
 
@@ -149,6 +152,8 @@ class FileWriter:
         with self._savepoint() as (core, schema):
             core.expect(operator.length_hint(raw_data))
             as_dict, convert = (functools.partial(one, schema) for one in (self._as_dict, self._convert))
+            if self._compresses:
+                rows, convert = compressed_rows(schema, rows, as_dict, convert)
             if core.write_rows(rows, list(schema.positions), as_dict, convert):
                 self._session.unsaved = True
 
@@ -158,7 +163,10 @@ class FileWriter:
             done = 0
             named = _columns.named_columns(columns)
             core.expect(len(next(iter(named.values()), ())))
-            for piece, rows in _columns.pieces(schema, named):
+            pieces = _columns.pieces(schema, named)
+            if self._compresses:
+                pieces = compressed_pieces(schema, pieces, functools.partial(self._convert, schema))
+            for piece, rows in pieces:
                 core.write_columns(piece, rows, done, functools.partial(self._convert, schema))
                 done += rows
             self._session.unsaved |= done > 0
@@ -232,7 +240,7 @@ class FileWriter:
         self, core: _core.Writer, schema: Schema, description: str, index: list[int], page_size: int = 0
     ) -> None:
         before = core.definition()
-        core.define(schema.fields, description, index, page_size or self._page_size)
+        core.define(as_stored(schema, index), description, index, page_size or self._page_size)
         self._schema, self._description, self._index = schema, description, index
         self._session.unsaved |= core.definition() != before
 
@@ -258,7 +266,9 @@ class FileWriter:
     def _savepoint(self) -> Iterator[tuple[_core.Writer, Schema]]:
         with self._call() as core:
             self._require_schema()
-            self._row_schema = self._row_schema or Schema(core.row_fields())
+            if self._row_schema is None:
+                self._row_schema = as_declared(Schema(core.row_fields()))
+                self._compresses = bool(compressed_positions(self._row_schema))
             core.mark()
             try:
                 yield core, self._row_schema
