@@ -152,10 +152,24 @@ py::tuple VerifyAll(const TableHandle& handle) {
   return py::make_tuple(MessageList(all.damage), MessageList(all.warnings));
 }
 
-void BeginTablePass(const TableHandle& handle) {
+void BeginTablePass(const TableHandle& handle, bool check_shards) {
   const auto table = handle.table();
   const WithoutGil unlocked;
-  BeginPass(*table);
+  BeginPass(*table, check_shards);
+}
+
+template <void (SetTable::*kAction)() const>
+void ForEachSet(const TableHandle& handle) {
+  const auto table = handle.table();
+  const WithoutGil unlocked;
+  for (const Table::Part& part : table->parts()) (part.table->*kAction)();
+}
+
+uint64_t TotalBytes(const TableHandle& handle) {
+  uint64_t bytes = 0;
+  for (size_t field = 0; field < handle.table()->schema().size(); ++field)
+    bytes += handle.table()->BytesOf(field);
+  return bytes;
 }
 
 }  // namespace
@@ -192,7 +206,10 @@ void BindTable(py::module_& module) {
       .def("stored_statistics", &StoredStatistics)
       .def("scanned_statistics", &ScannedStatistics)
       .def("verify", &VerifyAll)
-      .def("begin_pass", &BeginTablePass);
+      .def("total_bytes", &TotalBytes)
+      .def("check_shards", &ForEachSet<&SetTable::CheckShards>)
+      .def("expect_whole_read", &ForEachSet<&SetTable::ExpectWholeRead>)
+      .def("begin_pass", &BeginTablePass, py::arg("check_shards") = true);
 }
 
 }  // namespace pagerecord

@@ -21,6 +21,13 @@ struct Key {
   std::strong_ordering operator<=>(const Key&) const = default;
 };
 
+// A number that never falls as keys rise: for text, its first eight bytes.
+inline uint64_t Coarse(const Key& key) {
+  uint64_t start = 0;
+  key.text.copy(reinterpret_cast<char*>(&start), sizeof(start));
+  return key.number | __builtin_bswap64(start);
+}
+
 constexpr uint64_t kSignBit = uint64_t{1} << 63;
 
 // For every integer type but uint64, whose key is the value, and for bool, date and timestamp.

@@ -1,5 +1,7 @@
 #include "format/manifest.h"
 
+#include <algorithm>
+
 #include "format/footer.h"
 
 namespace pagerecord {
@@ -55,7 +57,7 @@ Manifest DecodeManifest(Bytes block, const CommitRecord& record, uint32_t shard_
     run.rows = in.Varint();
     run.extent = earlier_block();
     in.Require(groups >= 1 && groups <= kMaxRunGroups &&
-                   run.extent.size == groups * kGroupEntrySize + kSealSize && run.rows >= groups &&
+                   run.extent.size >= groups * kGroupEntrySize + kSealSize && run.rows >= groups &&
                    run.rows <= groups * kMaxGroupRows,
                "a run's counts do not fit its size");
     run.groups = static_cast<uint32_t>(groups);
@@ -76,6 +78,16 @@ Extent EncodeRun(std::span<const GroupEntry> groups, Buffer& out, uint64_t origi
     to.U64(group.offset);
     to.Reference(group.footer);
     to.U64(group.lineage);
+  }
+  if (std::ranges::any_of(groups, [](const GroupEntry& group) { return !group.bounds.empty(); })) {
+    for (const GroupEntry& group : groups) {
+      to.Varint(group.bounds.size());
+      for (const GroupBounds& bounds : group.bounds) {
+        to.Varint(bounds.field);
+        to.U64(bounds.low);
+        to.U64(bounds.high);
+      }
+    }
   }
   return to.Seal(kRunTag, origin);
 }
@@ -100,6 +112,13 @@ std::vector<GroupEntry> DecodeRun(Bytes block, const Run& run, const Manifest& m
     row += group.rows;
   }
   in.Require(row == run.first_row + run.rows, "its rows do not add up");
+  if (in.remaining() == 0) return groups;
+  for (GroupEntry& group : groups) {
+    group.bounds.resize(in.Count(17));
+    for (GroupBounds& bounds : group.bounds)
+      bounds = {static_cast<uint32_t>(in.Varint()), in.U64(), in.U64()};
+  }
+  in.RequireEnd();
   return groups;
 }
 

@@ -15,6 +15,14 @@
 
 namespace pagerecord {
 
+// What an indexed field holds in one group, as coarse keys. With nothing but nulls, `low` is above `high`.
+struct GroupBounds {
+  uint32_t field = 0;
+  uint64_t low = 0;
+  uint64_t high = 0;
+};
+constexpr size_t kMaxBoundedFields = 8;
+
 struct GroupEntry {
   uint64_t first_row = 0;  // not stored: groups are listed in the order of their rows
   uint32_t rows = 0;
@@ -24,6 +32,8 @@ struct GroupEntry {
   // The first 8 bytes of the id of the commit that added it. Two copies of a set that agree on this
   // agree on all the groups up to here.
   uint64_t lineage = 0;
+  // They let a query pass over shards without opening them, so a set of one shard has none.
+  std::vector<GroupBounds> bounds;
 };
 
 constexpr uint32_t kMaxRunGroups = 512;

@@ -64,6 +64,17 @@ bool Predicate::MayMatch(const Statistics& statistics) const {
   return first != points_->end() && !AboveMaximum(*first, statistics.max);
 }
 
+bool Predicate::MayMatch(const GroupEntry& group) const {
+  const auto bounds = std::ranges::find(group.bounds, field_, &GroupBounds::field);
+  if (bounds == group.bounds.end()) return true;
+  if (bounds->low > bounds->high || (low_ && Coarse(*low_) > bounds->high) ||
+      (high_ && Coarse(*high_) < bounds->low))
+    return false;
+  if (!points_) return true;
+  const auto first = std::ranges::lower_bound(*points_, bounds->low, {}, Coarse);
+  return first != points_->end() && Coarse(*first) <= bounds->high;
+}
+
 bool Predicate::Passes(uint64_t number) const {
   return (!low_ || number >= low_->number) && (!high_ || number <= high_->number) &&
          (!points_ || std::ranges::binary_search(*points_, number, {}, &Key::number));

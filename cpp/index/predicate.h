@@ -30,6 +30,8 @@ class Predicate {
   // Whether any value within these stored bounds can pass.
   bool MayMatch(const Statistics& statistics) const;
 
+  bool MayMatch(const GroupEntry& group) const;
+
   bool Passes(uint64_t number) const;
 
   // Appends the ids of the group's rows that pass. Pages that cannot match are not read.

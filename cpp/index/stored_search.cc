@@ -18,15 +18,24 @@ StoredSearch::StoredSearch(const StoredTable& table, std::span<const Predicate> 
   });
   if (!may_match_ || indexed == predicates.end()) return;
   const uint64_t end_group = snapshot.FindRow(last).first + 1;
+  std::vector<bool> wanted(snapshot.shard_count(), snapshot.shard_count() == 1);
+  for (size_t run = 0; wanted.size() > 1 && run < snapshot.manifest().runs.size(); ++run) {
+    for (const GroupEntry& group : snapshot.run(run)) {
+      if (MayMatch(group)) wanted[group.shard] = true;
+    }
+  }
   for (uint32_t shard = 0; shard < snapshot.shard_count(); ++shard) {
-    interrupt();
-    const bool empty = snapshot.manifest().shard_sizes[shard] == kHeaderSize;
-    covered_[shard] = empty ? end_group : indexes.Lookup(snapshot, shard, *indexed, hits_);
+    if (wanted[shard]) interrupt();
+    covered_[shard] = wanted[shard] ? indexes.Lookup(snapshot, shard, *indexed, hits_) : end_group;
   }
   const uint64_t covered = std::ranges::min(covered_);
   covered_rows_ = covered >= end_group ? table.rows() : snapshot.group(covered).first_row;
   std::ranges::sort(hits_);
   hits_.erase(std::ranges::unique(hits_).begin(), hits_.end());
+}
+
+bool StoredSearch::MayMatch(const GroupEntry& group) const {
+  return std::ranges::all_of(predicates_, [&](const Predicate& one) { return one.MayMatch(group); });
 }
 
 StoredSearch::Step StoredSearch::Next(uint64_t row, std::vector<int64_t>& rows) {
@@ -43,6 +52,7 @@ StoredSearch::Step StoredSearch::Next(uint64_t row, std::vector<int64_t>& rows) 
     for (; hit != hits_.end() && *hit < end; ++hit) rows.push_back(static_cast<int64_t>(*hit));
     return {end, false};
   }
+  if (!MayMatch(*entry)) return {end, true};
   ++counts_.groups_scanned;
   const auto group = table_.LoadGroup(number);
   predicates_.front().Scan(*group, rows);

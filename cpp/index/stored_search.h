@@ -34,6 +34,8 @@ class StoredSearch {
   Step Next(uint64_t row, std::vector<int64_t>& rows);
 
  private:
+  bool MayMatch(const GroupEntry& group) const;
+
   const StoredTable& table_;
   std::span<const Predicate> predicates_;
   SearchCounts& counts_;

@@ -24,6 +24,9 @@ class Mapping {
 
   // False if touching this byte would wait for the disk, as far as the system tells.
   virtual bool IsLoaded(uint64_t offset) const = 0;
+
+  // Asks that touching a byte load the megabytes around it. False where the system does not do that.
+  virtual bool LoadInHugePages() const = 0;
 };
 
 // Any number of threads may read at once. One at a time may write, truncate or sync.

@@ -97,6 +97,7 @@ class GuardedMapping final : public Mapping {
   bool IsLoaded(uint64_t offset) const override {
     return IsResident(slot_.begin + offset - offset % page_size);
   }
+  bool LoadInHugePages() const override { return HintHugePages(slot_.begin, slot_.size); }
 
  private:
   Slot& slot_;

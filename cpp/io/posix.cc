@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include <charconv>
+#include <iterator>
 #include <system_error>
 
 #include "base/error.h"
@@ -28,6 +31,22 @@ void HintWriteBack(int descriptor, uint64_t offset, uint64_t size) {
 
 void HintRead(int descriptor, uint64_t offset, uint64_t size) {
   posix_fadvise(descriptor, static_cast<off_t>(offset), static_cast<off_t>(size), POSIX_FADV_WILLNEED);
+}
+
+bool HintHugePages([[maybe_unused]] void* mapping, [[maybe_unused]] uint64_t size) {
+#if defined(MADV_HUGEPAGE) && !defined(PAGERECORD_PLAIN_POSIX)
+  // Before 5.18, Linux takes the hint for a file but does not read ahead by it.
+  utsname system{};
+  int major = 0;
+  int minor = 0;
+  uname(&system);
+  const char* end = std::end(system.release);
+  const char* dot = std::from_chars(system.release, end, major).ptr;
+  std::from_chars(dot + 1, end, minor);
+  return major * 100 + minor >= 518 && madvise(mapping, size, MADV_HUGEPAGE) == 0;
+#else
+  return false;
+#endif
 }
 
 bool IsResident(void* page) {

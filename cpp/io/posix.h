@@ -23,6 +23,8 @@ int SyncData(int descriptor);
 // Hints, which do nothing where the system lacks them.
 void HintWriteBack(int descriptor, uint64_t offset, uint64_t size);
 void HintRead(int descriptor, uint64_t offset, uint64_t size);
+// Returns whether it was taken.
+bool HintHugePages(void* mapping, uint64_t size);
 
 // Whether a mapped page is in memory. True where the system does not say.
 bool IsResident(void* page);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -31,7 +32,14 @@ class DataFile {
     std::memcpy(into.data(), mapped_ + offset, into.size());
   }
 
-  bool IsLoaded(uint64_t offset) const { return mapping_ && mapping_->IsLoaded(offset); }
+  // Says that all of it will be read, and fits in memory. What is not there yet is then loaded in huge pages,
+  // at the disk's sequential rate whatever the order of the reads.
+  void ExpectWholeRead() const {
+    if (mapping_ && !loads_itself_) loads_itself_ = mapping_->LoadInHugePages();
+  }
+
+  // Whether to call StartReading for this byte.
+  bool IsCold(uint64_t offset) const { return !loads_itself_ && !(mapping_ && mapping_->IsLoaded(offset)); }
   void StartReading(uint64_t offset, uint64_t size) const;
 
   // Throws if the mapped file was cut short or written over since it was opened. Cheap.
@@ -52,6 +60,7 @@ class DataFile {
   uint64_t size_;
   std::unique_ptr<Mapping> mapping_;
   const uint8_t* mapped_ = nullptr;
+  mutable std::atomic<bool> loads_itself_{false};
   // The last committed bytes that are not zero. A cut within the last memory page raises no signal, but it
   // does turn these into zeros.
   uint64_t seal_offset_ = 0;

@@ -86,7 +86,7 @@ void Gather::StartReadingIfCold(size_t column, size_t count) const {
   const Source* sources = columns_[column].sources.as<Source>();
   const Cell* cells = cells_.as<Cell>();
   const auto cold = [&](size_t i) {
-    return sources[i].present && !cells[i].group->file().IsLoaded(sources[i].offset);
+    return sources[i].present && cells[i].group->file().IsCold(sources[i].offset);
   };
   const bool few =
       count < kColdRows && static_cast<uint64_t>(columns_[column].offsets.as<int64_t>()[count]) < kTaskBytes;

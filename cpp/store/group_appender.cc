@@ -45,24 +45,25 @@ void WriteInHugePages(File& file, uint64_t offset, std::span<const Bytes> pieces
 
 }  // namespace
 
-GroupAppender::GroupAppender(const Schema& schema, const std::vector<std::unique_ptr<File>>& files,
-                             Progress start, uint32_t page_size)
-    : schema_(schema),
+GroupAppender::GroupAppender(const Definition& definition, const std::vector<std::unique_ptr<File>>& files,
+                             Progress start)
+    : schema_(definition.schema),
       files_(files),
       progress_(std::move(start)),
       padded_(files.size()),
-      page_size_(page_size),
-      builder_(std::make_shared<GroupBuilder>(schema)) {
-  ChooseGroupSize();
+      builder_(std::make_shared<GroupBuilder>(schema_)) {
+  Redefine(definition);
 }
 
 GroupAppender::~GroupAppender() {
   if (writing_.valid()) writing_.wait();
 }
 
-void GroupAppender::SetPageSize(uint32_t page_size) {
+void GroupAppender::Redefine(const Definition& definition) {
   Wait();
-  page_size_ = page_size;
+  page_size_ = definition.page_size;
+  bounded_fields_ = definition.index_fields;
+  bounded_fields_.resize(files_.size() == 1 ? 0 : std::min(bounded_fields_.size(), kMaxBoundedFields));
   ChooseGroupSize();
 }
 
@@ -116,7 +117,12 @@ void GroupAppender::Write(const GroupBuilder& builder, bool more_to_come) {
   if (pad) padded_[entry.shard] = true;
   WriteInHugePages(*files_[entry.shard], entry.offset, pieces, pad);
   *shortest = entry.footer.end();
-  progress_.groups.push_back(entry);
+  for (const uint32_t field : bounded_fields_) {
+    const Statistics& known = group.statistics[field];
+    entry.bounds.push_back(
+        {field, known.bounded ? Coarse(known.min) : 1, known.bounded ? Coarse(known.max) : 0});
+  }
+  progress_.groups.push_back(std::move(entry));
   for (size_t field = 0; field < schema_.size(); ++field)
     progress_.statistics[field].Merge(group.statistics[field]);
 }

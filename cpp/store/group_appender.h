@@ -24,14 +24,15 @@ class GroupAppender {
     std::vector<Statistics> statistics;  // of the whole set
   };
 
-  // The schema and the files must outlive it.
-  GroupAppender(const Schema& schema, const std::vector<std::unique_ptr<File>>& files, Progress start,
-                uint32_t page_size);
+  // The definition's schema and the files must outlive it.
+  GroupAppender(const Definition& definition, const std::vector<std::unique_ptr<File>>& files,
+                Progress start);
   ~GroupAppender();
   GroupAppender(const GroupAppender&) = delete;
   GroupAppender& operator=(const GroupAppender&) = delete;
 
-  void SetPageSize(uint32_t page_size);
+  // Takes the page size and the index fields, for the groups to come.
+  void Redefine(const Definition& definition);
 
   // Where rows go. Another one after each Flush or Rollback.
   GroupBuilder& builder() { return *builder_; }
@@ -63,7 +64,8 @@ class GroupAppender {
   const std::vector<std::unique_ptr<File>>& files_;
   Progress progress_;         // belongs to the other thread while `writing_` is valid
   std::vector<bool> padded_;  // likewise: the shards that have zeros after their last group
-  uint32_t page_size_;
+  uint32_t page_size_ = 0;
+  std::vector<uint32_t> bounded_fields_;
   uint64_t group_size_ = 0;
   std::shared_ptr<GroupBuilder> builder_;
   std::shared_ptr<GroupBuilder> flushed_;

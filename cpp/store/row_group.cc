@@ -9,6 +9,10 @@
 namespace pagerecord {
 namespace {
 
+// Page tables take 2 MiB for each GiB that is touched through a mapping, and are never given back. So the
+// large values of a set beyond this size are read by system calls, although those are slower.
+constexpr uint64_t kMostMappedBytes = uint64_t{32} << 30;
+
 const RowGroup& GroupOf(const Cell& cell) { return static_cast<const RowGroup&>(*cell.group); }
 
 // Rows whose pages are looked up, and their entries asked for, before any entry is used.
@@ -152,7 +156,9 @@ Source RowGroup::Block(size_t field, const Place& place, int64_t* shape) const {
     }
   }
   const uint64_t offset = entry_.offset + place.page.entry->body_offset + range.offset;
-  const uint8_t* address = shard_.mapped() != nullptr ? shard_.mapped() + offset : nullptr;
+  const bool by_call = range.size >= DataFile::kLargeValue &&
+                       shard_.size() * shard_.header().preamble.shard_count > kMostMappedBytes;
+  const uint8_t* address = shard_.mapped() != nullptr && !by_call ? shard_.mapped() + offset : nullptr;
   return {
       address, offset, range.size, static_cast<uint32_t>(bytes), place.page.BlockChecksum(place.row, stride),
       true};

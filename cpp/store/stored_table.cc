@@ -5,12 +5,14 @@
 #include <stdexcept>
 #include <tuple>
 
+#include "base/thread_pool.h"
 #include "io/guarded_mapping.h"
 
 namespace pagerecord {
 namespace {
 
 constexpr size_t kCacheBudget = size_t{48} << 20;
+constexpr size_t kLoadStep = 16;
 std::atomic<size_t> cache_bytes{0};
 
 }  // namespace
@@ -37,9 +39,13 @@ std::vector<SetTable::ShardFacts> StoredTable::shards() const {
   return facts;
 }
 
-void StoredTable::Refresh() const {
+void StoredTable::CheckShards() const {
   for (uint32_t shard = 0; shard < snapshot_->shard_count(); ++shard) snapshot_->shard(shard);
-  ForgetGroups();
+}
+
+void StoredTable::ExpectWholeRead() const {
+  for (uint32_t shard = 0; shard < snapshot_->shard_count(); ++shard)
+    snapshot_->shard(shard).ExpectWholeRead();
 }
 
 StoredTable::Slot& StoredTable::SlotOf(uint64_t number) const {
@@ -102,14 +108,13 @@ void StoredTable::Locate(const Rows& rows, Cell* cells, Pins& pins) const {
       groups[i] = number;
       cells[i].row = static_cast<uint32_t>(row - entry->first_row);
     }
+    std::vector<uint64_t> missing;
     std::unique_lock lock(mutex_);
     if (round == 0) round = ++round_;
     for (uint64_t i = 0; i < count; ++i) {
       Slot& slot = SlotOf(groups[i]);
       if (!slot.group) [[unlikely]] {
-        lock.unlock();
-        cells[i].group = pins.emplace_back(LoadGroup(groups[i])).get();
-        lock.lock();
+        missing.push_back(i);
         continue;
       }
       if (slot.pinned_in != round) {
@@ -117,6 +122,25 @@ void StoredTable::Locate(const Rows& rows, Cell* cells, Pins& pins) const {
         slot.pinned_in = round;
       }
       cells[i].group = slot.group.get();
+    }
+    lock.unlock();
+    if (missing.empty()) continue;
+    // The first batches of a large set need a group for nearly every row, so they load side by side.
+    std::vector<uint64_t> numbers(missing.size());
+    std::ranges::transform(missing, numbers.begin(), [&](uint64_t i) { return groups[i]; });
+    std::ranges::sort(numbers);
+    numbers.erase(std::ranges::unique(numbers).begin(), numbers.end());
+    const size_t first = pins.size();
+    pins.resize(first + numbers.size());
+    const size_t tasks = (numbers.size() + kLoadStep - 1) / kLoadStep;
+    ParallelFor(tasks, [&](size_t task) {
+      for (size_t k = task * kLoadStep; k < std::min(numbers.size(), (task + 1) * kLoadStep); ++k)
+        pins[first + k] = LoadGroup(numbers[k]);
+    });
+    for (const uint64_t i : missing) {
+      cells[i].group =
+          pins[first + static_cast<size_t>(std::ranges::lower_bound(numbers, groups[i]) - numbers.begin())]
+              .get();
     }
   }
 }

@@ -28,7 +28,9 @@ class StoredTable final : public SetTable {
   const Definition& definition() const override { return snapshot_->definition(); }
   Address address() const override;
   std::vector<ShardFacts> shards() const override;
-  void Refresh() const override;
+  void Refresh() const override { ForgetGroups(); }
+  void CheckShards() const override;
+  void ExpectWholeRead() const override;
 
   const Snapshot& snapshot() const { return *snapshot_; }
 

@@ -4,9 +4,12 @@
 
 namespace pagerecord {
 
-void BeginPass(const Table& table) {
+void BeginPass(const Table& table, bool check_shards) {
   RenewMappingGuard();
-  for (const Table::Part& part : table.parts()) part.table->Refresh();
+  for (const Table::Part& part : table.parts()) {
+    if (check_shards) part.table->CheckShards();
+    part.table->Refresh();
+  }
 }
 
 }  // namespace pagerecord

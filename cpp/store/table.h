@@ -88,12 +88,16 @@ class SetTable : public Table {
   // The row counts of its files where it is read file by file; else one count for all.
   virtual std::vector<uint64_t> RowRuns() const { return {rows()}; }
 
-  // Checks every shard, empty ones too, and has every page verified anew, so that a process that reads for
-  // weeks notices damage that came after its first look.
+  // Has every page verified anew, so that a process that reads for weeks notices damage that came after its
+  // first look.
   virtual void Refresh() const {}
+  // Opens every shard that is not open yet, empty ones too.
+  virtual void CheckShards() const {}
+  // See DataFile.
+  virtual void ExpectWholeRead() const = 0;
 };
 
-// To call before a pass over all rows.
-void BeginPass(const Table& table);
+// To call before a pass over all rows. Without `check_shards`, the caller does that later in the pass.
+void BeginPass(const Table& table, bool check_shards = true);
 
 }  // namespace pagerecord

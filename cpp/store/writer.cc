@@ -81,8 +81,7 @@ void Writer::OpenForUpdate(const Snapshot& snapshot) {
   CutUncommittedTails();
   may_discard_ = true;
   appender_ = std::make_unique<GroupAppender>(
-      definition_.schema, shards_, GroupAppender::Progress{manifest_.shard_sizes, {}, snapshot.statistics()},
-      definition_.page_size);
+      definition_, shards_, GroupAppender::Progress{manifest_.shard_sizes, {}, snapshot.statistics()});
 }
 
 Writer::~Writer() {
@@ -110,15 +109,14 @@ void Writer::Define(const Definition& definition) {
   definition.Check();
   if (appender_) {
     if (definition.schema != definition_.schema) Fail(ErrorKind::kSchema, "a set's schema cannot change");
-    EndOnFailure([&] { appender_->SetPageSize(definition.page_size); });
+    EndOnFailure([&] { appender_->Redefine(definition); });
   }
   definition_changed_ = definition_changed_ || definition != definition_;
   definition_ = definition;
   if (appender_) return;
   appender_ = std::make_unique<GroupAppender>(
-      definition_.schema, shards_,
-      GroupAppender::Progress{manifest_.shard_sizes, {}, std::vector<Statistics>(definition_.schema.size())},
-      definition_.page_size);
+      definition_, shards_,
+      GroupAppender::Progress{manifest_.shard_sizes, {}, std::vector<Statistics>(definition_.schema.size())});
 }
 
 GroupBuilder& Writer::builder() {

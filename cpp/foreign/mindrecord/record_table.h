@@ -37,6 +37,9 @@ class RecordTable final : public SetTable {
   Address address() const override;
   std::vector<ShardFacts> shards() const override;
   std::vector<uint64_t> RowRuns() const override;
+  void ExpectWholeRead() const override {
+    for (const Shard& shard : shards_) shard.file->ExpectWholeRead();
+  }
 
   struct Shard {
     std::string path;

@@ -17,6 +17,7 @@ from ..schema import Field
 from .decompressing import Decompressing
 from .decompressing_feed import decompressing_feed
 from .opened import Opened
+from .whole_pass import WholePass
 
 ALL_BYTES = 2**63
 # Rows are made ahead of the consumer up to this size, which keeps them in the processor's cache.
@@ -96,7 +97,8 @@ class Stored(Node):
 class _Read(Plan):
     def __init__(self, node: Stored, run: Run) -> None:
         self._node, self._run = node, run
-        self._begun = run.resources is None
+        self._is_whole = run.resources is not None and node.length == node.opened.rows
+        self._whole: WholePass | None = None
         self._row_bytes = node.row_bytes
         if isinstance(node.projection, Decompressing):
             self._row_bytes = node.projection.plain_row_bytes
@@ -107,9 +109,9 @@ class _Read(Plan):
     def _ids(self, positions: Positions) -> Positions:
         if self._run.resources is not None and self._run.resources.closed:
             raise Stopped
-        if not self._begun:
-            self._node.begin_pass()
-            self._begun = True
+        if self._is_whole:
+            self._whole = self._whole or WholePass(self._node.opened, self._node.row_bytes)
+            self._whole.count(len(positions))
         return pick(self._node.rows, positions)
 
     def _read(self, positions: Positions, most_bytes: int) -> list[Any]:
