@@ -28,13 +28,6 @@ void Store(uint8_t* to, T value) {
   std::memcpy(to, &value, sizeof(T));
 }
 
-// Asks for the cache lines of the first `most` bytes.
-inline void Prefetch(Bytes bytes, size_t most) {
-  const uint8_t* end = bytes.data() + (bytes.size() < most ? bytes.size() : most);
-  for (const uint8_t* at = bytes.data(); at < end; at += 64) __builtin_prefetch(at);
-  if (!bytes.empty()) __builtin_prefetch(end - 1);
-}
-
 inline Bytes AsBytes(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
 }

@@ -29,6 +29,12 @@ PyObject* GetItem(PyObject* self, PyObject* key) {
   return PyObject_CallMethod(self, "_item", "(O)", key);
 }
 
+// For `reversed` and whatever else asks for a sequence.
+PyObject* GetItemAt(PyObject* self, Py_ssize_t position) {
+  const auto key = py::reinterpret_steal<py::object>(PyLong_FromSsize_t(position));
+  return key ? GetItem(self, key.ptr()) : nullptr;
+}
+
 PyObject* Serve(PyObject* self, PyObject* arguments) {
   PyObject* projection = nullptr;
   PyObject* positions = nullptr;
@@ -92,10 +98,10 @@ int Traverse(PyObject* self, visitproc visit, void* arg) {
 
 void BindBases(py::module_& module) {
   static std::array<PyMethodDef, 2> methods{{{"_serve", Serve, METH_VARARGS, nullptr}, {}}};
-  module.attr("RowAccess") =
-      RowAccessObject::MakeType("pagerecord._core.RowAccess", Py_TPFLAGS_BASETYPE,
-                                {RowAccessObject::Slot(Py_mp_subscript, GetItem),
-                                 RowAccessObject::Slot(Py_tp_methods, methods.data())});
+  module.attr("RowAccess") = RowAccessObject::MakeType(
+      "pagerecord._core.RowAccess", Py_TPFLAGS_BASETYPE,
+      {RowAccessObject::Slot(Py_mp_subscript, GetItem), RowAccessObject::Slot(Py_sq_item, GetItemAt),
+       RowAccessObject::Slot(Py_tp_methods, methods.data())});
   static std::array<PyGetSetDef, 3> attributes{
       Attribute<&Chunks::chunk>("_chunk"), Attribute<&Chunks::gap>("_gap"), {}};
   module.attr("ChunkIterator") = ChunksObject::MakeType(

@@ -1,5 +1,6 @@
 #include "bindings/projection.h"
 
+#include "base/prefetch.h"
 #include "base/thread_pool.h"
 
 namespace pagerecord {
@@ -139,7 +140,7 @@ py::object Projection::MakeRow(Reading& reading, size_t row) {
         continue;
       }
       if (column.targets.empty() && row + kPrefetchRows < reading.count) {
-        Prefetch(column.ValueOf(row + kPrefetchRows), kPrefetchBytes);
+        PrefetchLines(column.ValueOf(row + kPrefetchRows), kPrefetchBytes);
       }
     }
     dicts_.Set(dict, i, outputs_[i].Value(column, row));
@@ -150,7 +151,7 @@ py::object Projection::MakeRow(Reading& reading, size_t row) {
 void Projection::PrefetchRows(Reading& reading) const {
   for (const Column& column : reading.gather.columns()) {
     for (const Buffer* part : {&column.offsets, &column.shapes, &column.values})
-      Prefetch(part->bytes(), 2 * kPrefetchBytes);
+      PrefetchLines(part->bytes(), 2 * kPrefetchBytes);
   }
 }
 
@@ -160,7 +161,7 @@ py::object Projection::MakeBatch(Reading& reading) {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (outputs_[i].field().layout() != Layout::kText) continue;
     for (const Buffer* part : {&columns[i].offsets, &columns[i].values})
-      Prefetch(part->bytes(), 2 * kPrefetchBytes);
+      PrefetchLines(part->bytes(), 2 * kPrefetchBytes);
   }
   for (size_t i = 0; i < outputs_.size(); ++i) {
     dicts_.SetByLookUp(batch, i, outputs_[i].Array(columns[i], static_cast<npy_intp>(reading.count)));

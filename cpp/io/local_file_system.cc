@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <future>
 #include <optional>
 #include <vector>
 
@@ -75,8 +76,11 @@ class LocalFile final : public File {
 
   void Sync() override {
     const Descriptor::Lease lease(*descriptor_);
+    EndEarlySync();
     unsynced_.reset();
-    if (SyncData(lease.number()) != 0) FailErrno(path(), "sync");
+    written_back_ = 0;
+    errno = early_error_;
+    if (early_error_ != 0 || SyncData(lease.number()) != 0) FailErrno(path(), "sync");
   }
 
   bool HasItsName() override { return descriptor_->HasItsName(); }
@@ -92,10 +96,28 @@ class LocalFile final : public File {
   }
 
   void StartWriteBack(uint64_t offset, uint64_t size) override {
-    if (unsynced_) HintWriteBack(unsynced_->number(), offset, size);
+    if (!unsynced_) return;
+    HintWriteBack(unsynced_->number(), offset, size);
+    // A disk with a large cache of its own, as virtual ones have, empties it only when it is synced.
+    written_back_ += size;
+    const bool busy =
+        early_sync_.valid() && early_sync_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout;
+    if (busy || written_back_ < kEarlySyncBytes) return;
+    EndEarlySync();
+    written_back_ = 0;
+    early_sync_ = std::async(std::launch::async | std::launch::deferred,
+                             [number = unsynced_->number()] { return SyncData(number) == 0 ? 0 : errno; });
   }
 
  private:
+  static constexpr uint64_t kEarlySyncBytes = 8 << 20;
+
+  // The system reports a lost write once, so the failure is kept for Sync.
+  void EndEarlySync() {
+    const int code = early_sync_.valid() ? early_sync_.get() : 0;
+    if (early_error_ == 0) early_error_ = code;
+  }
+
   // A write error may be reported only to a descriptor that was open when it happened. So a changed
   // file keeps its descriptor until the sync, which comes at once when there are none to spare.
   template <typename Action>
@@ -108,6 +130,9 @@ class LocalFile final : public File {
 
   std::unique_ptr<Descriptor> descriptor_;
   std::optional<Descriptor::Lease> unsynced_;
+  uint64_t written_back_ = 0;
+  int early_error_ = 0;
+  std::future<int> early_sync_;  // Last, so that it ends while its descriptor is still leased.
 };
 
 class Local final : public FileSystem {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/prefetch.h"
 #include "base/thread_pool.h"
 
 namespace pagerecord {
@@ -108,7 +109,7 @@ void Gather::CopyValues(size_t column, size_t begin, size_t end) {
   Column& out = columns_[column];
   const auto prefetch = [&](size_t row) {
     if (row < end && sources[row].address != nullptr)
-      Prefetch({sources[row].address, sources[row].stored_size}, kPrefetchBytes);
+      PrefetchLines({sources[row].address, sources[row].stored_size}, kPrefetchBytes);
   };
   // Planning has asked for the first line of each value, which is all of most text.
   const bool is_block = (*schema_)[field].layout() == Layout::kBlock;

@@ -168,8 +168,8 @@ def _chunks(node: Node, run: Run, state: State) -> _Chunks:
     plan = node.share(run, state)
     done = 0
     for values in _read(plan) if node.runs_as_plan(run) else _singly(node.open(run, state)):
-        yield values, functools.partial(_state_after, plan, done)
-        done += len(values)
+        before, done = done, done + len(values)  # An iterator's length falls as it is used.
+        yield values, functools.partial(_state_after, plan, before)
     # A rank that ends before the others still stands for all of them.
     return functools.partial(plan.state, ENDLESS)
 
