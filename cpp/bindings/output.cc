@@ -58,7 +58,8 @@ py::object Decode(Bytes text) {
       return made;
     }
   }
-  return Own(PyUnicode_DecodeUTF8(AsText(text).data(), static_cast<Py_ssize_t>(text.size()), nullptr));
+  return Own(PyUnicode_DecodeUTF8(reinterpret_cast<const char*>(text.data()),
+                                  static_cast<Py_ssize_t>(text.size()), nullptr));
 }
 
 // From the size and both ends of at least two bytes.

@@ -55,7 +55,8 @@ TEST(Crc32cAgreesAtEveryLengthAlignmentAndSeed) {
           std::vector<uint8_t> copy(size + 2, 0xEE);
           CHECK(one.sum(nullptr, data, seed) == expected && one.copy(&copy[1], data, seed) == expected,
                 one.name, ": ", size, " bytes from ", start, ", seed ", seed);
-          CHECK(AsText(copy) == "\xEE" + std::string(AsText(data)) + "\xEE", one.name, ": ", size, " bytes");
+          CHECK(copy.front() == 0xEE && copy.back() == 0xEE && AsText(copy).substr(1, size) == AsText(data),
+                one.name, ": ", size, " bytes");
         }
         expected = BitByBit(Bytes(noise).subspan(start + size, 1), expected);
       }

@@ -135,7 +135,7 @@ struct Play {
 // Returns the number of states that it has checked. `ignored` is the number of a sync that does nothing.
 size_t CrashEverywhere(const Story& story, int cuts = 4, int ignored = -1) {
   Play play(story);
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(story.old_shards);
   std::set<std::pair<size_t, size_t>> seen;
   size_t states = 0;
   const auto check = [&](const std::string& when) {
