@@ -9,7 +9,7 @@ CPP := $(shell find cpp tests/native -name '*.cc' -o -name '*.h')
 PACKAGE := pyproject.toml CMakeLists.txt $(filter cpp/%,$(CPP)) $(shell find python -name '*.py')
 PYTEST := PATH="$(BIN):$$PATH" PAGERECORD_NATIVE_TESTS="$(CURDIR)/$(BUILD)/native_tests" "$(BIN)/pytest"
 
-.PHONY: demo test test-all lint format bench bench-large develop clean
+.PHONY: demo test test-all test-arm lint format bench bench-large develop clean
 
 demo: .venv-demo/installed  ## Convert, append to, query and read Fashion-MNIST. DATA=folder names its files.
 	.venv-demo/bin/python docs/examples/demo.py $(if $(DATA),"$(DATA)")
@@ -19,6 +19,20 @@ test: lint  ## Lint, type-check and test.
 
 test-all: test $(VENV)/peers  ## The same, then the tests that need large peers or build the package anew.
 	$(PYTEST) --full -m full
+
+# GCC 12 wrongly finds overlapping copies in std::string.
+ARM_CXX := aarch64-linux-gnu-g++ -std=c++20 -Wall -Wextra -Wshadow -Wconversion -Werror -Wno-restrict -Icpp
+ARM_SOURCES := cpp/base/buffer.cc cpp/base/crc32c.cc cpp/format/narrowing.cc cpp/format/schema.cc \
+  tests/native/harness.cc tests/native/crc32c_test.cc tests/native/narrowing_test.cc
+
+test-arm:  ## Checksums and narrowing on aarch64, under qemu. ALL=1 also checks that all of the core compiles.
+	mkdir -p build/arm
+	$(ARM_CXX) -O3 -static -ffunction-sections -Wl,--gc-sections $(ARM_SOURCES) -o build/arm/native_tests
+	qemu-aarch64 build/arm/native_tests
+ifeq ($(ALL),1)
+	printf '%s\n' $(filter-out cpp/bindings/%,$(filter cpp/%.cc,$(CPP))) | \
+	  xargs -n 1 -P $(JOBS) $(ARM_CXX) -idirafter /usr/include -fsyntax-only
+endif
 
 lint: develop
 	"$(BIN)/ruff" check

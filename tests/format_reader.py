@@ -2,11 +2,13 @@
 
 import datetime as dt
 import json
+import math
 import struct
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import zstandard
 
 TYPES = [
     "bool",
@@ -128,6 +130,15 @@ class Field(NamedTuple):
     def dtype(self):
         return np.dtype("int64" if self.type in ("date", "timestamp") else self.type).newbyteorder("<")
 
+    @property
+    def real(self):
+        """What a compressed field stands for, and any other itself."""
+        if "compression" not in self.attributes:
+            return self
+        require(self.attributes["compression"] == "zstd" and self.type == "bytes", "compression")
+        others = {key: value for key, value in self.attributes.items() if key not in ("type", "shape")}
+        return Field(self.name, self.attributes["type"], self.nullable, self.attributes["shape"], others)
+
     def finish(self, number):
         if self.type == "date":
             return EPOCH.date() + dt.timedelta(days=number)
@@ -155,10 +166,71 @@ def read_statistics(cursor, field):
     return {"nulls": nulls, "bytes": size, "min": low, "max": high}
 
 
-def read_page(field, rows, has_nulls, head, body):
+class Page(NamedTuple):
+    """An entry of a footer."""
+
+    field: Field
+    rows: int
+    has_nulls: int
+    size: int
+    crc: int
+    body_size: int
+    compact: bool
+    width: int
+    entries: int
+    base: int
+
+    @property
+    def encoding(self):
+        if not self.compact:
+            return "plain"
+        if self.field.type in TEXT:
+            return "dictionary" if self.entries else "short offsets"
+        return "narrow arrays" if self.field.shape else "narrow numbers"
+
+
+def read_entry(footer, field, rows):
+    encoding, has_nulls, size, crc = footer.unpack("BBII")
+    require(encoding <= 1, "encoding")
+    body_size = footer.number("I") if field.is_block else 0
+    width = entries = base = 0
+    if field.type in TEXT:
+        width, entries = (footer.number("B"), footer.varint()) if encoding else (4, 0)
+        require(width in (2, 4), "width")
+    elif encoding:
+        width, base = footer.unpack("BQ")
+        require(field.type != "bytes" and field.dtype.kind in "iu", "compact type")
+        require(width < field.dtype.itemsize and (not field.shape or width in (1, 2, 4)), "width")
+    return Page(field, rows, has_nulls, size, crc, body_size, encoding == 1, width, entries, base)
+
+
+def read_numbers(page, data, count):
+    if not page.compact:
+        return np.frombuffer(data, page.field.dtype, count)
+    stored = np.zeros((count, 8), np.uint8)
+    stored[:, : page.width] = np.frombuffer(data, np.uint8, count * page.width).reshape(count, page.width)
+    return (stored.view("<u8")[:, 0] + np.uint64(page.base)).astype(page.field.dtype)
+
+
+def decompress(field, value):
+    cursor = Cursor(value)
+    size = cursor.number("I")
+    shape = [cursor.number("I") if one == -1 else one for one in field.shape]
+    plain = value[cursor.at :]
+    if len(plain) < size:
+        require(zstandard.frame_content_size(plain) == size, "frame")
+        plain = zstandard.ZstdDecompressor().decompress(plain)
+    require(len(plain) == size, "size")
+    if shape:
+        return np.frombuffer(plain, field.dtype).reshape(shape)
+    return {"bytes": bytes, "string": bytes.decode, "json": json.loads}[field.type](plain)
+
+
+def read_page(page, head, body):
+    field, rows = page.field, page.rows
     bitmap = head[-((rows + 7) // 8) :]
-    present = [not has_nulls or bitmap[row // 8] >> row % 8 & 1 for row in range(rows)]
-    cursor = Cursor(head)
+    present = [not page.has_nulls or bitmap[row // 8] >> row % 8 & 1 for row in range(rows)]
+    cursor, values = Cursor(head), []
     if field.is_block:
         start = cursor.number("I")
         for row in range(rows):
@@ -167,47 +239,77 @@ def read_page(field, rows, has_nulls, head, body):
             end = cursor.number("I")
             value, start = body[start:end], end
             require(crc32c(value) == crc, "value")
-            if not present[row]:
-                yield None
-            else:
-                yield np.frombuffer(value, field.dtype).reshape(shape) if shape else value
+            if present[row] and shape:
+                require(len(value) == math.prod(shape) * (page.width or field.dtype.itemsize), "shape")
+                value = read_numbers(page, value, math.prod(shape)).reshape(shape)
+            elif present[row] and "compression" in field.attributes:
+                value = decompress(field.real, value)
+            values.append(value)
     elif field.type in TEXT:
-        offsets = cursor.unpack(f"{rows + 1}I")
+        codes = cursor.unpack(f"{rows}{'B' if page.entries <= 256 else 'H'}") if page.entries else range(rows)
+        offsets = cursor.unpack(f"{(page.entries or rows) + 1}{'H' if page.width == 2 else 'I'}")
         text = cursor.raw(offsets[-1])
         parse = json.loads if field.type == "json" else bytes.decode
-        yield from (
-            parse(text[offsets[row] : offsets[row + 1]]) if present[row] else None for row in range(rows)
-        )
+        for row, code in enumerate(codes):
+            values.append(present[row] and parse(text[offsets[code] : offsets[code + 1]]))
     else:
-        numbers = np.frombuffer(head, field.dtype, rows).tolist()
-        yield from (field.finish(numbers[row]) if present[row] else None for row in range(rows))
+        width = page.width if page.compact else field.dtype.itemsize
+        stored = cursor.raw(rows * width)
+        for row, number in enumerate(read_numbers(page, stored, rows).tolist()):
+            require(present[row] or not any(stored[row * width : (row + 1) * width]), "null")
+            values.append(present[row] and field.finish(number))
+    cursor.raw((rows + 7) // 8 if page.has_nulls else 0)
+    cursor.end()
+    return [value if present[row] else None for row, value in enumerate(values)]
 
 
 def read_group(fields, data, rows, offset, footer_extent):
+    """Its rows, and the entries of its pages."""
     footer = block(data, footer_extent, b"FOOT")
     pages = []
     for field in fields:
         step = 1 << footer.number("B")
         starts = range(0, rows, step)
-        for start in starts:
-            encoding, has_nulls, size, crc = footer.unpack("BBII")
-            require(encoding == 0, "encoding")
-            body_size = footer.number("I") if field.is_block else 0
-            pages.append((field, min(step, rows - start), has_nulls, size, crc, body_size))
+        pages += [read_entry(footer, field, min(step, rows - start)) for start in starts]
         statistics = Cursor(footer.string())
         for _ in starts:
             read_statistics(statistics, field)
         statistics.end()
     footer.end()
-    pages.sort(key=lambda page: page[0].is_block)
-    heads, bodies = Cursor(data, offset), Cursor(data, offset + sum(page[3] for page in pages))
+    pages.sort(key=lambda page: page.field.is_block)
+    heads, bodies = Cursor(data, offset), Cursor(data, offset + sum(page.size for page in pages))
     columns = {field.name: [] for field in fields}
-    for field, count, has_nulls, size, crc, body_size in pages:
-        head = heads.raw(size)
-        require(crc32c(head) == crc, "head")
-        columns[field.name] += read_page(field, count, has_nulls, head, bodies.raw(body_size))
+    for page in pages:
+        head = heads.raw(page.size)
+        require(crc32c(head) == page.crc, "head")
+        columns[page.field.name] += read_page(page, head, bodies.raw(page.body_size))
     require(bodies.at == footer_extent[0], "group size")
-    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)], pages
+
+
+def bound_of(field, value):
+    """A value in the form of a group's bounds."""
+    if field.type in TEXT:
+        return int.from_bytes(value.encode()[:8].ljust(8, b"\0"), "big")
+    if field.type.startswith("float"):
+        (bits,) = struct.unpack("<Q", struct.pack("<d", value + 0.0))
+        return bits ^ (2**64 - 1 if bits & TOP_BIT else TOP_BIT)
+    if field.type == "date":
+        value = (value - EPOCH.date()).days
+    elif field.type == "timestamp":
+        value = (value - EPOCH) // dt.timedelta(microseconds=1)
+    return value if field.type == "uint64" else value + TOP_BIT
+
+
+def read_bounds(run, fields, rows):
+    """Those of one group by name, checked against its rows."""
+    bounds = {}
+    for field, (low, high) in run.list_of(lambda: (fields[run.varint()], run.unpack("QQ"))):
+        values = [one for row in rows if (one := row[field.name]) is not None and one == one]
+        if field.type != "json":  # Its text is gone once it is parsed.
+            require(all(low <= bound_of(field, one) <= high for one in values), "bounds")
+        bounds[field.name] = low, high
+    return bounds
 
 
 class Commit:
@@ -236,15 +338,21 @@ class Commit:
 
         for shard in shards[1:]:
             require(manifest.varint() <= len(shard), "shard size")
-        self.rows, self.lineages = [], []
+        self.rows, self.lineages, self.pages, self.bounds = [], [], [], []
         for groups, _, extent in manifest.list_of(
             lambda: (manifest.varint(), manifest.varint(), manifest.extent())
         ):
             run = block(shards[0], extent, b"GRPS")
+            contents = []
             for _ in range(groups):
                 rows, shard, offset = run.unpack("IIQ")
-                self.rows += read_group(self.fields, shards[shard], rows, offset, run.extent())
+                content, pages = read_group(self.fields, shards[shard], rows, offset, run.extent())
+                contents.append(content)
+                self.rows += content
+                self.pages += pages
                 self.lineages.append(run.number("Q"))
+            has_bounds = run.at < len(run.data)
+            self.bounds += [read_bounds(run, self.fields, rows) if has_bounds else {} for rows in contents]
             run.end()
         statistics = Cursor(manifest.string())
         self.statistics = {field.name: read_statistics(statistics, field) for field in self.fields}

@@ -70,6 +70,7 @@ def assert_readers_agree(stem, version=None):
             real.index_fields,
         )
         for field, (name, spec) in zip(ours.fields, real.schema.items(), strict=True):
+            field = field.real
             declared = {
                 "type": field.type,
                 "shape": field.shape,
@@ -78,6 +79,8 @@ def assert_readers_agree(stem, version=None):
             }
             assert (field.name, declared) == (name, {"shape": [], "nullable": False, **spec})
         for name, known in real.statistics.items():
+            if "compression" in real.schema[name]:  # The file has those of the stored bytes.
+                continue
             del known["count"]
             for key in ("min", "max"):
                 if isinstance(known[key], str):
@@ -116,6 +119,62 @@ def test_many_pages_in_a_group_and_many_groups_in_a_set(tmp_path, page_size, row
         writer.set_page_size(page_size)
         writer.write_raw_data(make_rows(0, rows, schema))
     assert len(assert_readers_agree(tmp_path / "t").lineages) >= groups
+
+
+def test_every_encoding_is_met(tmp_path):
+    at = np.arange(1200)
+    columns = {
+        **{f"width {width}": at % 2 * (256**width // 2) - 5 for width in range(8)},
+        **{f"array {width}": np.stack([at % 2 * 256**width // 2, -(at % 2)], 1) for width in (1, 2, 4)},
+        "float": at / 3,
+        "few": [f"é{one % 256}" for one in at],
+        "more": [f"é{one % 257}" for one in at],
+        "long entries": [str(one % 2) * 40_000 if one < 8 else "" for one in at],
+        "distinct": [str(one) for one in at],
+        "one long": [str(one) * (70_000 if one == 5 else 1) for one in at],
+    }
+    pr.write(tmp_path / "t", columns)
+    met = {(one.encoding, one.width, one.entries) for one in assert_readers_agree(tmp_path / "t").pages}
+    assert met >= {
+        *(("narrow numbers", width, 0) for width in range(8)),
+        *(("narrow arrays", width, 0) for width in (1, 2, 4)),
+        *(("dictionary", 2, entries) for entries in (256, 257)),
+        ("dictionary", 4, 3),
+        ("short offsets", 2, 0),
+        ("plain", 4, 0),
+        ("plain", 0, 0),
+    }
+
+
+def test_compressed_fields(tmp_path):
+    names = ("string", "json", "bytes", "int64 array", "ragged")
+    schema = {
+        name + end: {**SCHEMA[name + end], "compression": "zstd"} for name in names for end in ("", "?")
+    }
+    rows = make_rows(0, 60, schema)
+    rows[0]["string"] = "again " * 100
+    pr.write(tmp_path / "t", rows, schema)
+    assert exactly(assert_readers_agree(tmp_path / "t").rows) == exactly(rows)
+    content = (tmp_path / "t").read_bytes()
+    assert struct.pack("<I", 600) + b"\x28\xb5\x2f\xfd" in content, "a frame"
+    assert struct.pack("<I", 3) + bytes(range(3)) in content, "plain bytes"
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_groups_have_bounds_for_the_first_fields_indexed_by_then(tmp_path, shards):
+    index = ["float32?", "int8", "uint64", "string", "date", "timestamp?", "bool", "float64", "int64"]
+    schema = {name: SCHEMA[name] for name in index}
+    pr.write(tmp_path / "t", make_rows(0, 5, schema), schema, shard_num=shards)
+    for start, stop in [(5, 40), (40, 41)]:
+        with pr.FileWriter.open_for_append(tmp_path / "t") as writer:
+            writer.add_index(index)
+            writer.write_raw_data(make_rows(start, stop, schema))
+    commit = assert_readers_agree(tmp_path / "t")
+    bounded = commit.index_fields[:8] if shards > 1 else []
+    assert [list(one) for one in commit.bounds] == [[], bounded, bounded]
+    # Row 40 has a null in the first and NaN in the second.
+    empty = {name for name, (low, high) in commit.bounds[2].items() if low > high}
+    assert empty == {"float32?", "timestamp?", "float64"} & set(bounded)
 
 
 @pytest.mark.parametrize("record", [4096, 8192])

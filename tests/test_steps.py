@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pagerecord as pr
+from pagerecord import _core
 from pagerecord.errors import ArgumentTypeError, PositionError, UsageError
 from pipelines import build, ns, numbers, plain, recipes, restored, saved, write_numbers
 
@@ -27,6 +28,22 @@ class Spy:
     def __getattr__(self, name):
         self._calls.append(name)
         return getattr(self._projection, name)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _spied_feeds():
+    """The core's feed takes only a real projection. It is noted as the method that gives the same."""
+    real = _core.Feed
+
+    def feed(projection, pieces, size):
+        if isinstance(projection, Spy):
+            projection._calls.append("batches" if size else "rows")
+            projection = projection._projection
+        return real(projection, pieces, size)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_core, "Feed", feed)
+        yield
 
 
 def spied(reader):
@@ -97,6 +114,13 @@ def test_shuffle_shard_and_batch_make_no_single_rows(path, remainder, options, w
     batches = list(pr.DataIterator(train._node, 0, 0, workers))
     assert set(calls) == {"batches"}
     assert len(calls) <= len(batches)
+
+
+@pytest.mark.parametrize("order", [lambda rows: rows, lambda rows: rows.shuffle()], ids=["at once", "fed"])
+def test_the_spy_sees_single_rows(path, order):
+    reader, calls = spied(pr.open(path))
+    assert sorted(ns(order(reader))) == list(range(len(reader)))
+    assert set(calls) == {"rows"}
 
 
 def test_a_resumed_pass_makes_no_single_rows_either(path):
