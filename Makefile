@@ -20,8 +20,7 @@ test: lint  ## Lint, type-check and test.
 test-all: test $(VENV)/peers  ## The same, then the tests that need large peers or build the package anew.
 	$(PYTEST) --full -m full
 
-# GCC 12 wrongly finds overlapping copies in std::string.
-ARM_CXX := aarch64-linux-gnu-g++ -std=c++20 -Wall -Wextra -Wshadow -Wconversion -Werror -Wno-restrict -Icpp
+ARM_CXX := aarch64-linux-gnu-g++ -std=c++20 -Wall -Wextra -Wshadow -Wconversion -Werror -Icpp
 ARM_SOURCES := cpp/base/buffer.cc cpp/base/crc32c.cc cpp/format/narrowing.cc cpp/format/schema.cc \
   tests/native/harness.cc tests/native/crc32c_test.cc tests/native/narrowing_test.cc
 
