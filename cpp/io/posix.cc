@@ -33,8 +33,7 @@ void HintRead(int descriptor, uint64_t offset, uint64_t size) {
   posix_fadvise(descriptor, static_cast<off_t>(offset), static_cast<off_t>(size), POSIX_FADV_WILLNEED);
 }
 
-bool HintHugePages([[maybe_unused]] void* mapping, [[maybe_unused]] uint64_t size) {
-#if defined(MADV_HUGEPAGE) && !defined(PAGERECORD_PLAIN_POSIX)
+bool HintHugePages(void* mapping, uint64_t size) {
   // Before 5.18, Linux takes the hint for a file but does not read ahead by it.
   utsname system{};
   int major = 0;
@@ -44,9 +43,6 @@ bool HintHugePages([[maybe_unused]] void* mapping, [[maybe_unused]] uint64_t siz
   const char* dot = std::from_chars(system.release, end, major).ptr;
   std::from_chars(dot + 1, end, minor);
   return major * 100 + minor >= 518 && madvise(mapping, size, MADV_HUGEPAGE) == 0;
-#else
-  return false;
-#endif
 }
 
 bool IsResident(void* page) {
@@ -69,6 +65,7 @@ void HintWriteBack(int /*descriptor*/, uint64_t /*offset*/, uint64_t /*size*/) {
 
 void HintRead(int /*descriptor*/, uint64_t /*offset*/, uint64_t /*size*/) {}
 
+bool HintHugePages(void* /*mapping*/, uint64_t /*size*/) { return false; }
 bool IsResident(void* /*page*/) { return true; }
 
 #endif
