@@ -43,6 +43,12 @@ Decoder Decoder::Unseal(Bytes block, const Extent& extent, std::string_view tag,
   Fail(ErrorKind::kCorruption, path, ": checksum mismatch in the ", what, " at byte ", extent.offset);
 }
 
+Decoder Decoder::UnsealFile(Bytes file, std::string_view tag, std::string_view path, std::string_view what) {
+  Extent extent;
+  if (file.size() >= kSealSize) extent.crc = Load<uint32_t>(file.last(kSealSize).data());
+  return Unseal(file, extent, tag, path, what);
+}
+
 uint64_t Decoder::Varint() {
   uint64_t value = 0;
   for (int shift = 0;; shift += 7) {

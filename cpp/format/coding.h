@@ -55,6 +55,9 @@ class Decoder {
   static Decoder Unseal(Bytes block, const Extent& extent, std::string_view tag, std::string_view path,
                         std::string_view what);
 
+  // The same for a file that is one block. Nothing refers to it, so it vouches for itself.
+  static Decoder UnsealFile(Bytes file, std::string_view tag, std::string_view path, std::string_view what);
+
   uint8_t U8() { return Raw(1)[0]; }
   uint32_t U32() { return Load<uint32_t>(Raw(4).data()); }
   uint64_t U64() { return Load<uint64_t>(Raw(8).data()); }

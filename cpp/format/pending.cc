@@ -34,9 +34,7 @@ Buffer EncodePending(const Pending& pending) {
 }
 
 Pending DecodePending(Bytes file, const std::string& path) {
-  Extent extent;  // Nothing refers to this block, so it vouches for itself.
-  if (file.size() >= kSealSize) extent.crc = Load<uint32_t>(file.last(kSealSize).data());
-  Decoder in = Decoder::Unseal(file, extent, kTag, path, "note of an unfinished commit");
+  Decoder in = Decoder::UnsealFile(file, kTag, path, "note of an unfinished commit");
   Pending pending;
   pending.fresh = DecodeIdentity(in);
   pending.replaced.resize(in.Count(20));

@@ -110,14 +110,15 @@ std::vector<std::unique_ptr<File>> CreateStagedShards(FileSystem& files, const L
   return shards;
 }
 
+void RequireOverwrite(const std::string& name, bool overwrite) {
+  if (overwrite) return;
+  FailStorage(EEXIST, name,
+              " exists; pass overwrite=True to replace it, or use open_for_append to add to a set");
+}
+
 std::vector<SetIdentity> ClaimNames(FileSystem& files, const Location& fresh, bool overwrite) {
-  const auto require_overwrite = [&](const std::string& name) {
-    if (overwrite) return;
-    FailStorage(EEXIST, name,
-                " exists; pass overwrite=True to replace it, or use open_for_append to add to a set");
-  };
   std::vector<SetIdentity> replaced = SetsAtStem(files, fresh.stem);
-  if (!replaced.empty()) require_overwrite(Location{fresh.stem, replaced[0]}.ShardName(0));
+  if (!replaced.empty()) RequireOverwrite(Location{fresh.stem, replaced[0]}.ShardName(0), overwrite);
   for (uint32_t shard = 0; shard < fresh.identity.shard_count; ++shard) {
     const std::string name = fresh.ShardName(shard);
     const bool exists = files.Exists(name);
@@ -131,7 +132,7 @@ std::vector<SetIdentity> ClaimNames(FileSystem& files, const Location& fresh, bo
       const SetIdentity identity{preamble->set, preamble->shard_count};
       if (std::ranges::find(replaced, identity) == replaced.end()) replaced.push_back(identity);
     }
-    if (exists) require_overwrite(name);
+    if (exists) RequireOverwrite(name, overwrite);
     const auto index = files.Open(IndexName(name), OpenMode::kRead);
     if (!index) continue;
     const Buffer start = ReadStart(*index, kIndexSignatureSize);

@@ -29,6 +29,9 @@ void RemoveUnfinishedIndex(FileSystem& files, const std::string& shard_name);
 // An empty file for each shard, under its staged name.
 std::vector<std::unique_ptr<File>> CreateStagedShards(FileSystem& files, const Location& fresh);
 
+// For a name that is taken. Throws kStorage (EEXIST) unless `overwrite`.
+void RequireOverwrite(const std::string& name, bool overwrite);
+
 // The sets that a new one at `fresh` would replace. Throws kStorage (EEXIST) if there is one and
 // `overwrite` is false, or if a name that it needs is taken by a file that is not to be replaced.
 std::vector<SetIdentity> ClaimNames(FileSystem& files, const Location& fresh, bool overwrite);

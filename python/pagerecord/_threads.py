@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 
 from . import _core
 from ._arguments import whole_number
 from ._machine import usable_cpus
+from ._warnings import warn
 
 # Past this, copies are bound by memory and not by processors.
 _MOST_BY_DEFAULT = 8
@@ -34,6 +34,6 @@ def _default() -> int:
     setting = os.environ.get("PAGERECORD_THREADS", "").strip()
     if setting and not (setting.isdecimal() and 1 <= int(setting) <= _MOST):
         message = f"PAGERECORD_THREADS is ignored: it must be a number from 1 to {_MOST}, not {setting!r}"
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        warn(message)
         setting = ""
     return int(setting) if setting else min(usable_cpus(), _MOST_BY_DEFAULT)

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <set>
 
-#include "store/names.h"
+#include "store/staging.h"
 
 namespace pagerecord::mindrecord {
 namespace {
@@ -50,11 +50,6 @@ void RefuseShardOfAnother(FileSystem& files, const std::string& path, const std:
 }
 
 Journal ClaimNames(FileSystem& files, const Names& fresh, bool overwrite) {
-  const auto require_overwrite = [&](const std::string& name) {
-    if (overwrite) return;
-    FailStorage(EEXIST, name,
-                " exists; pass overwrite=True to replace it, or use open_for_append to add to a set");
-  };
   Journal journal{.id = RandomId(), .staged = true, .shards = {}, .removed = {}};
   std::set<std::string> old = FilesAtStem(files, fresh.stem);
   for (const SetIdentity& identity : pagerecord::SetsAtStem(files, fresh.stem)) {
@@ -64,7 +59,7 @@ Journal ClaimNames(FileSystem& files, const Names& fresh, bool overwrite) {
         old.insert(ours.ShardName(shard));
     }
   }
-  if (!old.empty()) require_overwrite(*old.begin());
+  if (!old.empty()) RequireOverwrite(*old.begin(), overwrite);
   for (const std::string& path : fresh.paths) {
     if (const auto preamble = ProbePreamble(files, path); preamble && StemOf(path, *preamble) != fresh.stem) {
       FailAnother(path, StemOf(path, *preamble).value_or("under a wrong name"));
@@ -74,7 +69,7 @@ Journal ClaimNames(FileSystem& files, const Names& fresh, bool overwrite) {
       FailStorage(EEXIST, IndexName(path), " is a data file of another set; move it, or choose another name");
     }
     for (const std::string& name : {path, IndexName(path)}) {
-      if (files.Exists(name)) require_overwrite(name);
+      if (files.Exists(name)) RequireOverwrite(name, overwrite);
     }
     Remember(files, IndexName(path));
     journal.shards.push_back(Remember(files, path));

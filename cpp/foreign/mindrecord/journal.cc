@@ -27,9 +27,7 @@ Buffer Encode(const Journal& journal) {
 }
 
 Journal Decode(Bytes file, const std::string& path) {
-  Extent extent;  // Nothing refers to this block, so it vouches for itself.
-  if (file.size() >= kSealSize) extent.crc = Load<uint32_t>(file.last(kSealSize).data());
-  Decoder in = Decoder::Unseal(file, extent, kTag, path, "note of an unfinished commit");
+  Decoder in = Decoder::UnsealFile(file, kTag, path, "note of an unfinished commit");
   Journal journal;
   journal.id = in.Identifier();
   journal.staged = in.U8() != 0;

@@ -7,42 +7,6 @@ from collections.abc import Iterator
 
 from .. import errors
 
-__all__ = [
-    "DbConnectionError",
-    "MRMAddIndexError",
-    "MRMAddSchemaError",
-    "MRMBuildSchemaError",
-    "MRMCloseError",
-    "MRMCommitError",
-    "MRMDefineBlobError",
-    "MRMDefineCategoryError",
-    "MRMDefineIndexError",
-    "MRMFetchCandidateFieldsError",
-    "MRMFetchDataError",
-    "MRMFinishError",
-    "MRMGenerateIndexError",
-    "MRMGetMetaError",
-    "MRMIndexGeneratorError",
-    "MRMInitSegmentError",
-    "MRMInvalidHeaderSizeError",
-    "MRMInvalidPageSizeError",
-    "MRMInvalidSchemaError",
-    "MRMLaunchError",
-    "MRMOpenError",
-    "MRMOpenForAppendError",
-    "MRMReadCategoryInfoError",
-    "MRMSetHeaderError",
-    "MRMUnsupportedSchemaError",
-    "MRMValidateDataError",
-    "MRMWriteDatasetError",
-    "MindRecordException",
-    "ParamMissError",
-    "ParamTypeError",
-    "ParamValueError",
-    "PathNotExistsError",
-    "UnknownError",
-]
-
 
 class MindRecordException(errors.PageRecordError):
     """The base of MindSpore's classes. As there, none of them is a ValueError or a TypeError."""

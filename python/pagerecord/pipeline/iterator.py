@@ -42,7 +42,6 @@ class DataIterator(_core.ChunkIterator):
     _chunks: _Chunks | None = None
     _resources: Resources | None = None
     _stop: Callable[[], object] = staticmethod(lambda: None)
-    _is_last_chunk = False
     _ended = False
 
     def __init__(
@@ -89,7 +88,7 @@ class DataIterator(_core.ChunkIterator):
         self._before = lambda: position
         self._chunk, self._chunk_size = None, 0
         self._chunks = self._resources = None
-        self._is_last_chunk = self._ended = False
+        self._ended = False
 
     def _position(self) -> State:
         delivered = self._chunk_size - operator.length_hint(self._chunk)
@@ -104,14 +103,14 @@ class DataIterator(_core.ChunkIterator):
         """Takes the next chunk, if there is one."""
         if self._ended:
             return False
-        if self._is_last_chunk:
+        if self._chunks is None and self._chunk_size:  # It has given all at once.
             self._end()
             return False
         if self._resources is not None and self._resources.inherited:
             self._pause()
         at_start = self._chunks is None and self._workers == 1 and self._before() is None
         if at_start and (few := self._node.at_once()):
-            self._chunk, self._chunk_size, self._within, self._is_last_chunk = iter(few), len(few), int, True
+            self._chunk, self._chunk_size, self._within = iter(few), len(few), int
             return True
         try:
             values, within = next(self._chunks or self._start())

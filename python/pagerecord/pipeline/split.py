@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._arguments import checked_weights, show
+from .._warnings import warn
 from ..errors import UsageError
 from ..ragged import Ragged
 from . import hashing
@@ -52,7 +52,7 @@ def assign(
             message = (
                 f"part {number} of the split is empty: there are too few rows or groups for its fraction"
             )
-            warnings.warn(message, UserWarning, stacklevel=3)
+            warn(message, UserWarning)
     return parts
 
 
